@@ -1,0 +1,1 @@
+"""Chat platforms, behind the one interface of `channels.contract`."""

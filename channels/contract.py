@@ -1,0 +1,253 @@
+"""What the gateway may rely on from any platform.
+
+Everything here is plain data that survives a round trip through JSON, because it waits in the
+inbox and the outbox. No error's text holds a token or anything that a person wrote.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, runtime_checkable
+
+
+@dataclass(frozen=True)
+class Address:
+    """Where a reply goes."""
+
+    platform: str
+    chat: str
+    """The same for every message of one group, and unique on the platform."""
+    user: str
+    """The user key of the person being answered, such as `telegram:12345`."""
+    private: bool = True
+    """True only where that person alone can read the reply."""
+    thread: str | None = None
+
+
+@dataclass(frozen=True)
+class Attachment:
+    kind: Literal["image", "pdf", "text", "voice", "unsupported"]
+    name: str
+    """The file's name, or a plain word such as "photo" or "sticker"."""
+    media_type: str = ""
+    size: int | None = None
+    """What the platform claims, in bytes."""
+    locator: str = ""
+    """Whatever the channel needs to download it."""
+
+
+@dataclass(frozen=True)
+class Quote:
+    """Somebody's earlier message, given to the model as context."""
+
+    author: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Message:
+    """Something said to the bot. A command's text is `/verb arguments` on every platform."""
+
+    id: str
+    """Unique across platforms, bots and chats, and the same on every redelivery."""
+    address: Address
+    text: str
+    sent_at: float
+    name: str = ""
+    attachments: tuple[Attachment, ...] = ()
+    quote: Quote | None = None
+    expects_more: bool = False
+    """There is evidence that the rest is on its way: an album, a split paste, a bare photo."""
+    anonymous: bool = False
+    """Sent in a chat's name. `address.user` is then no person, and must get no memory."""
+    type: Literal["message"] = "message"
+
+
+@dataclass(frozen=True)
+class Edit:
+    id: str
+    address: Address
+    message_id: str
+    text: str
+    sent_at: float
+    type: Literal["edit"] = "edit"
+
+
+@dataclass(frozen=True)
+class Deletion:
+    id: str
+    address: Address
+    message_id: str
+    sent_at: float
+    type: Literal["deletion"] = "deletion"
+
+
+@dataclass(frozen=True)
+class Press:
+    """A button was pressed by `address.user`, who may not be the person it was meant for."""
+
+    id: str
+    address: Address
+    value: str
+    sent_at: float
+    type: Literal["press"] = "press"
+
+
+Inbound = Message | Edit | Deletion | Press
+
+Accept = Callable[[Sequence[Inbound]], Awaitable[None]]
+"""Stores events durably, in order. If it raises, the platform must not be acknowledged."""
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    value: str
+    """At most 64 ASCII characters."""
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    content: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    markdown: bool = True
+    """False shows the text exactly as it is, which is how people's own words are quoted."""
+    buttons: tuple[Button, ...] = ()
+    file: File | None = None
+    failure: bool = False
+    """It reports that the request failed."""
+
+
+@dataclass(frozen=True)
+class ReplyPart:
+    """As much of a reply as one platform message holds."""
+
+    text: str
+    formatting: Any = None
+    """JSON data that only the channel which rendered the part understands."""
+    buttons: tuple[Button, ...] = ()
+    file: File | None = None
+
+
+@dataclass(frozen=True)
+class Delivery:
+    id: str
+    """Random, and the same on every attempt."""
+    address: Address
+    part: ReplyPart
+    created_at: float
+    preview: str | None = None
+    """The handle of a preview that this part replaces, perhaps left by a process that died."""
+    maybe_sent: bool = False
+    """An earlier attempt may have arrived: look for it, or else mark this one as a repeat."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    """At most `count` calls in `seconds`, among all the calls that share `key`."""
+
+    key: str
+    count: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str = ""
+    timezone: str | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The result of one set-up check."""
+
+    subject: str
+    level: Literal["ok", "warning", "fault"]
+    detail: str
+    remedy: str = ""
+
+
+class ChannelError(Exception):
+    pass
+
+
+class RetryLater(ChannelError):
+    """Nothing was sent, and a later attempt may pass."""
+
+    def __init__(self, cause: str, seconds: float | None = None) -> None:
+        super().__init__(cause)
+        self.seconds = seconds
+        """Set where the platform named a wait, which holds for every call to that chat."""
+
+
+class Rejected(ChannelError):
+    """Nothing was sent, and no later attempt will pass: the bot was blocked, say."""
+
+
+class MaybeSent(ChannelError):
+    """The outcome is unknown."""
+
+
+class TooLarge(ChannelError):
+    """A download passed its limit."""
+
+
+class Channel(Protocol):
+    platform: str
+
+    @property
+    def exclusive(self) -> bool:
+        """Whether only one process at a time may run `receive`."""
+
+    async def receive(self, accept: Accept) -> None:
+        """Receive until cancelled, recovering from every fault. May be called again afterwards."""
+
+    def problem(self) -> str | None:
+        """Why `receive` is not receiving, or None while it is."""
+
+    def render(self, reply: Reply) -> list[ReplyPart]:
+        """At least one part. No text is lost, nobody is pinged, and buttons go on the last."""
+
+    def paces(self, address: Address) -> Sequence[Pace]:
+        """The platform's limits on calls to this address. The caller keeps them."""
+
+    async def send(self, delivery: Delivery) -> None:
+        """Try once. Raises RetryLater, Rejected, or MaybeSent where the outcome is unknown."""
+
+    async def typing(self, address: Address) -> None:
+        """Show for some seconds that a reply is coming. Raises ChannelError."""
+
+    async def preview(self, address: Address, markdown: str, handle: str | None) -> str | None:
+        """Show the whole reply so far, and return the handle to pass next time.
+
+        The text usually grows, but starts afresh after a retry. Raises ChannelError.
+        """
+
+    async def close(self) -> None: ...
+
+
+@runtime_checkable
+class Downloads(Protocol):
+    async def download(self, attachment: Attachment, limit: int) -> bytes:
+        """Raises TooLarge as soon as `limit` bytes are passed, RetryLater or Rejected."""
+
+
+@runtime_checkable
+class KnowsContext(Protocol):
+    async def profile(self, user: str) -> Profile:
+        """Raises ChannelError."""
+
+    async def thread(self, message: Message) -> Sequence[Quote]:
+        """The parent and the latest messages before this one, oldest first. Raises ChannelError."""
+
+
+@runtime_checkable
+class Webhooks(Protocol):
+    async def webhook(
+        self, headers: Mapping[str, str], body: bytes, accept: Accept
+    ) -> tuple[int, str]:
+        """Verify, store and only then return 200, with a body. Header names are lower-case."""

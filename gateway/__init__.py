@@ -1,0 +1,1 @@
+"""Joins the channels, the store and the model."""

@@ -1,0 +1,1 @@
+"""A message's way from intake to delivery."""

@@ -1,0 +1,1 @@
+"""Language models, behind the one interface of `gateway.model.contract`."""

@@ -1,0 +1,151 @@
+"""What the gateway may rely on from any model provider.
+
+Providers try once and never sleep: waiting and retrying belong to the caller, who knows how long
+a person has waited. No error's text holds a key or any part of a prompt.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, TypeVar
+
+from pydantic import BaseModel
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Usage:
+    input: int = 0
+    """Input tokens that were neither read from the cache nor written to it."""
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input + other.input,
+            self.output + other.output,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+        )
+
+
+@dataclass(frozen=True)
+class Media:
+    """An image or a PDF."""
+
+    name: str
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Said:
+    role: Literal["user", "assistant"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    schema: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """In the order sent. Everything before `current` repeats between replies, and is cached."""
+
+    tools: Sequence[Tool]
+    system: str
+    profile: str
+    window: Sequence[Said]
+    current: Sequence[str | Media]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    call_id: str
+    text: str
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class Step:
+    text: str
+    stop: Literal["done", "tools", "length", "refusal"]
+    usage: Usage
+    calls: Sequence[ToolCall] = ()
+    """Only where `stop` is "tools": a call that was cut off is never run."""
+
+
+class ModelError(Exception):
+    def __init__(self, cause: str, usage: Usage | None = None) -> None:
+        super().__init__(cause)
+        self.usage = usage or Usage()
+        """What the failed call is known to have cost."""
+
+
+class ModelUnavailable(ModelError):
+    """An outage, an overload or a rate limit. A later attempt may pass."""
+
+
+class StreamCut(ModelError):
+    """The answer began, and ended without a stop reason."""
+
+
+class BadCredentials(ModelError):
+    """The API key is wrong, or may not do this."""
+
+
+class RequestRefused(ModelError):
+    """The provider will never take this request: an unknown model or a broken file, say."""
+
+
+class BadOutput(ModelError):
+    """The answer does not have the shape that was asked for."""
+
+    def __init__(self, cause: str, usage: Usage, prose: str = "") -> None:
+        super().__init__(cause, usage)
+        self.prose = prose
+        """The answer, where it was complete but was plain text instead of JSON."""
+
+
+class Dialogue(Protocol):
+    """One reply's calls to the model. The prompt stays frozen while tools are used."""
+
+    async def step(
+        self,
+        on_text: Callable[[str], None],
+        results: Sequence[ToolResult] = (),
+        *,
+        allow_tools: bool = True,
+    ) -> Step:
+        """Answer the last step's calls and stream the next step. Raises ModelError."""
+
+
+class Model(Protocol):
+    name: str
+
+    def converse(self, prompt: Prompt) -> Dialogue: ...
+
+    async def fill(
+        self, shape: type[Shape], system: str, content: Sequence[str | Media]
+    ) -> tuple[Shape, Usage]:
+        """Ask for structured output. Raises ModelError, of which BadOutput is one."""
+
+    async def check(self) -> None:
+        """Confirm, as cheaply as possible, that the key and the model work. Raises ModelError."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Sealed, durable storage for sessions, on SQLite or PostgreSQL."""
