@@ -1,0 +1,1 @@
+"""The search engine behind recall. It knows texts, times and vectors, and nothing of storage."""

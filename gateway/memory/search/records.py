@@ -1,0 +1,54 @@
+"""What goes into the index, and what comes out."""
+
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from gateway.memory.search.embedding import Vectors
+
+Kind = Literal["turn", "fact", "summary"]
+Role = Literal["user", "assistant"]
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    key: Hashable
+    kind: Kind
+    role: Role | None
+    speaker: str | None
+    text: str
+    at: float
+    conversation: str
+    audience: str
+    vectors: bytes | None = None
+    """Packed, one for each of the text's passages."""
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    text: str
+    now: float
+    zone: ZoneInfo
+    vector: Vectors | None = None
+    audience: str | None = None
+    """Only this audience's documents are ranked or counted. None sees them all."""
+    exclude: Collection[Hashable] = ()
+    """Keys that must not be returned. They still give their neighbours context."""
+    since: float | None = None
+    until: float | None = None
+    """Hits lie in `since <= at < until`."""
+    not_before: Mapping[Kind, float] = field(default_factory=dict)
+    """Documents of a kind that are older than this have expired."""
+    weights: Mapping[Hashable, float] = field(default_factory=dict)
+    """Importance from 0 to 1. It lifts a document a little, and never makes it a match."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    key: Hashable
+    span: tuple[int, int]
+    """The best passage, as a slice of the document's text."""
+    score: float
+    reasons: dict[str, float]
+    """The named parts that add up to the score."""

@@ -1,0 +1,76 @@
+"""Passage vectors, and how close each is to a question.
+
+All that one person writes leans the same way, and that shared direction says nothing about any one
+passage. Closeness is therefore measured from the mean of the vectors that the asker may see.
+"""
+
+import sys
+from array import array
+from collections import Counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gateway.memory.search.embedding import Vectors
+
+# A block this size stays in the CPU's cache when it is widened to floats, and is small enough for
+# the linear algebra library to multiply on the calling thread.
+_BLOCK_ROWS = 256
+# The mean of a few vectors is mostly those vectors, and subtracting it would erase them. Counting
+# in this many zero vectors lets centring set in gradually.
+_PRIOR_ROWS = 20
+
+
+class VectorStore:
+    """One byte a dimension, in slots that are numbered in order of arrival."""
+
+    def __init__(self) -> None:
+        self.dimensions: int | None = None
+        self._blocks: list[bytes] = []
+        self._scales = array("f")
+        self._sums: dict[int, Vectors] = {}
+        self._counts = Counter[int]()
+
+    @property
+    def nbytes(self) -> int:
+        return sum(map(sys.getsizeof, (*self._blocks, self._scales, *self._sums.values())))
+
+    def append(self, codes: NDArray[np.int8], audience: int) -> int:
+        """Store the rows in consecutive slots, and return the first."""
+        first = len(self._scales)
+        self.dimensions = codes.shape[1]
+        total = self._sums.setdefault(audience, np.zeros(self.dimensions, np.float32))
+        for row in codes:
+            if len(self._scales) % _BLOCK_ROWS == 0:
+                self._blocks.append(b"")
+            self._blocks[-1] += row.tobytes()
+            vector = row.astype(np.float32)
+            scale = max(float(vector @ vector), 1.0) ** -0.5
+            self._scales.append(scale)
+            total += vector * scale
+        self._counts[audience] += len(codes)
+        return first
+
+    def closeness(self, query: Vectors, audience: int | None) -> Vectors:
+        """For each slot, the cosine of its vector and the query, both less the audience's mean."""
+        mean = self._mean(audience)
+        direction = query - mean
+        direction /= max(float(direction @ direction) ** 0.5, 1e-6)
+        # Expanding (v - mean) needs only two dot products a vector, and no centred copy of them.
+        axes = np.array([direction, mean], np.float32).T
+        products = np.concatenate([self._rows(block) @ axes for block in self._blocks])
+        along, shared = products.T * np.array(self._scales)
+        lengths = np.sqrt(np.maximum(1 + mean @ mean - 2 * shared, 1e-6))
+        cosines: Vectors = (along - mean @ direction) / lengths
+        return cosines
+
+    def _rows(self, block: bytes) -> Vectors:
+        return np.frombuffer(block, np.int8).reshape(-1, self.dimensions or 1).astype(np.float32)
+
+    def _mean(self, audience: int | None) -> Vectors:
+        audiences = [known for known in self._sums if audience in (None, known)]
+        total = np.zeros(self.dimensions or 0, np.float32)
+        for known in audiences:
+            total += self._sums[known]
+        total /= sum(self._counts[known] for known in audiences) + _PRIOR_ROWS
+        return total
