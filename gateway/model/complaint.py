@@ -1,0 +1,83 @@
+"""What a server said when it turned a request down, and what that means for the caller.
+
+A server's own wording may quote the prompt or the key. It is searched here and never passed on:
+a cause is made of our words, the status and the server's error code.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from gateway.model.contract import (
+    BadCredentials,
+    ModelError,
+    ModelUnavailable,
+    RequestRefused,
+    Usage,
+)
+
+# An error inside a stream arrives under status 200, so only its type tells what it is.
+_STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "exceed_context_size_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "rate_limit_error": 429,
+    "overloaded_error": 529,
+}
+# A limit that the operator set, or an empty balance, is a plain 400 that has no code of its own.
+_SPEND_CAP = ("spend_limit", "api usage limits", "billing_hard_limit")
+_NO_CREDIT = ("credit balance", "insufficient_quota")
+_TOO_LONG = ("prompt is too long", "context_length_exceeded", "exceed_context_size")
+_IDENTIFIER = re.compile(r"[a-z]+(_[a-z]+)+")
+
+
+@dataclass(frozen=True)
+class Complaint:
+    status: int
+    code: str
+    wording: str = field(repr=False)
+
+    @classmethod
+    def read(cls, status: int, body: object) -> Self:
+        """Understands Anthropic's and OpenAI's error objects, bare or wrapped, and plain text."""
+        error = body.get("error", body) if isinstance(body, dict) else body
+        fields: dict[str, Any] = error if isinstance(error, dict) else {"message": error}
+        details = fields.get("details")
+        detail = details.get("error_code") if isinstance(details, dict) else None
+        names = (detail, fields.get("code"), fields.get("type"))
+        codes = [name for name in names if isinstance(name, str) and _IDENTIFIER.fullmatch(name)]
+        if status == 200:
+            status = _STATUS_OF_TYPE.get(str(fields.get("type")), 500)
+        wording = " ".join([*codes, str(fields.get("param") or ""), str(fields.get("message"))])
+        return cls(status, codes[0] if codes else "", wording.lower())
+
+    def mentions(self, phrases: tuple[str, ...]) -> bool:
+        return any(phrase in self.wording for phrase in phrases)
+
+    def error(self, model: str, usage: Usage | None = None) -> ModelError:
+        kind, cause = self._diagnose(model)
+        evidence = f"{self.status} {self.code}".strip()
+        return kind(f"{cause} ({evidence})", usage)
+
+    def _diagnose(self, model: str) -> tuple[type[ModelError], str]:
+        # A cap comes as a 429 too, but waiting does not lift it.
+        if self.mentions(_SPEND_CAP):
+            return BadCredentials, "the account has reached its spend limit; raise the limit"
+        if self.status == 402 or self.mentions(_NO_CREDIT):
+            return BadCredentials, "the account has no credit; check its billing"
+        if self.status == 401:
+            return BadCredentials, "the API key was not accepted"
+        if self.status == 403:
+            return BadCredentials, f"the API key may not use {model}"
+        if self.status == 404:
+            return RequestRefused, f"{model} was not found; check the model's name and the URL"
+        if self.status == 413 or self.mentions(_TOO_LONG):
+            return RequestRefused, f"the request is too large for {model}"
+        if self.status == 429:
+            return ModelUnavailable, f"{model} is rate limited"
+        if self.status in (408, 409, 499) or (self.status >= 500 and self.status != 501):
+            return ModelUnavailable, f"{model} is overloaded or down"
+        return RequestRefused, f"the request to {model} was refused"

@@ -1,0 +1,167 @@
+"""All that a model does which is the same in every provider's dialect.
+
+A request is sent again in one case only: the server turned down an optional feature, and the
+request can do without it. The refusal is remembered once the plainer request has passed, so an
+error that only happens to name a feature cannot switch it off for everyone.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import replace
+from typing import ClassVar
+
+import structlog
+from pydantic_core import PydanticSerializationError, to_json
+
+from gateway.model import structured
+from gateway.model.call import Answer, Json, Question, Round
+from gateway.model.complaint import Complaint
+from gateway.model.contract import (
+    BadOutput,
+    Dialogue,
+    Media,
+    Prompt,
+    RequestRefused,
+    Shape,
+    Step,
+    ToolResult,
+    Usage,
+)
+from gateway.model.stream import Deadlines, Events, receive
+
+log = structlog.get_logger()
+
+FORMAT = "structured output"
+_CHECK = Question(Prompt((), "", "", (), ["Say OK."]), max_tokens=16)
+
+
+class Provider(ABC):
+    answer_type: ClassVar[type[Answer]]
+    sdk_error: ClassVar[type[Exception]]
+    optional: ClassVar[Mapping[str, tuple[str, ...]]]
+    """Each feature that a request can do without, and the phrases with which servers refuse it."""
+    shows_schema: bool
+    """Whether the server is believed to tell the model which shape is wanted."""
+
+    def __init__(self, name: str, max_tokens: int, deadlines: Deadlines) -> None:
+        self.name = name
+        self.max_tokens = max_tokens
+        self.deadlines = deadlines
+        self.refused: frozenset[str] = frozenset()
+
+    @abstractmethod
+    def _request(self, question: Question, without: Set[str]) -> Json: ...
+
+    @abstractmethod
+    async def _post(self, body: bytes) -> Events: ...
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    def converse(self, prompt: Prompt) -> Dialogue:
+        return _Dialogue(self, prompt)
+
+    async def fill(
+        self, shape: type[Shape], system: str, content: Sequence[str | Media]
+    ) -> tuple[Shape, Usage]:
+        question = Question(Prompt((), system, "", (), content), self.max_tokens, shape=shape)
+        step = (await self.ask(question)).step(allow_tools=False)
+        try:
+            return structured.parse(shape, step), step.usage
+        except BadOutput:
+            self.shows_schema = False
+            raise
+
+    async def check(self) -> None:
+        # Listing models is free, but passes on an account that has no credit.
+        await self.ask(_CHECK)
+
+    async def ask(
+        self, question: Question, on_text: Callable[[str], None] = lambda text: None
+    ) -> Answer:
+        without = self.refused
+        while True:
+            request = self._compose(question, without)
+            answer = self.answer_type(request)
+            complaint = await receive(
+                self._post(_encode(request)),
+                answer,
+                on_text,
+                model=self.name,
+                deadlines=self.deadlines,
+                sdk_error=self.sdk_error,
+            )
+            if complaint is None:
+                self._remember(without)
+                return answer
+            feature = self._blamed(complaint, question, without, request)
+            if feature is None:
+                raise complaint.error(self.name, answer.usage())
+            without |= {feature}
+
+    def _compose(self, question: Question, without: Set[str]) -> Json:
+        if question.shape and (FORMAT in without or not self.shows_schema):
+            system = f"{question.prompt.system}\n\n{structured.describe(question.shape)}"
+            question = replace(question, prompt=replace(question.prompt, system=system))
+        return self._request(question, without)
+
+    def _blamed(
+        self, complaint: Complaint, question: Question, without: frozenset[str], request: Json
+    ) -> str | None:
+        """The feature that the complaint names, if the request used it."""
+        # Local servers report a missing feature as their own failure.
+        if complaint.status not in (400, 422, 500, 501):
+            return None
+        for feature, phrases in self.optional.items():
+            named = complaint.mentions(phrases)
+            if named and self._compose(question, without | {feature}) != request:
+                return feature
+        return None
+
+    def _remember(self, refused: frozenset[str]) -> None:
+        for feature in refused - self.refused:
+            log.warning("model works without a feature", model=self.name, feature=feature)
+        self.refused |= refused
+
+
+class _Dialogue:
+    """Only ever appends, because a thinking block is valid only after the prefix that it saw.
+
+    A step that fails changes nothing, so it can be taken again with the same results.
+    """
+
+    def __init__(self, provider: Provider, prompt: Prompt) -> None:
+        self._provider = provider
+        self._prompt = Prompt(
+            tuple(prompt.tools),
+            prompt.system,
+            prompt.profile,
+            tuple(prompt.window),
+            tuple(prompt.current),
+        )
+        self._rounds: tuple[Round, ...] = ()
+        self._unanswered: Json | None = None
+
+    async def step(
+        self,
+        on_text: Callable[[str], None],
+        results: Sequence[ToolResult] = (),
+        *,
+        allow_tools: bool = True,
+    ) -> Step:
+        rounds = self._rounds
+        if self._unanswered is not None:
+            rounds += (Round(self._unanswered, tuple(results)),)
+        question = Question(self._prompt, self._provider.max_tokens, rounds, allow_tools)
+        answer = await self._provider.ask(question, on_text)
+        step = answer.step(allow_tools=allow_tools)
+        self._rounds, self._unanswered = rounds, answer.message() if step.calls else None
+        return step
+
+
+def _encode(request: Json) -> bytes:
+    """Given bytes, the SDKs skip their walk over every value of the request."""
+    try:
+        return to_json(request, fallback=dict)
+    except PydanticSerializationError:
+        raise RequestRefused("the prompt cannot be encoded as UTF-8 JSON") from None
