@@ -1,0 +1,176 @@
+"""One SQL database, set up so that a commit is durable and writers cannot lose updates.
+
+Left alone, Python's SQLite driver begins a transaction only at the first write, so two
+read-then-write transactions overwrite each other silently. Writers here take the lock first.
+"""
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+from sqlalchemy import Connection, Double, Engine, Row, create_engine, event, exc, make_url
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.functions import FunctionElement
+
+from sessionstore.errors import StoreUnavailable
+
+T = TypeVar("T")
+AnyRow: TypeAlias = "Row[*tuple[Any, ...]]"
+
+CONNECTIONS = 8
+_SQLITE_PATIENCE_SECONDS = 30
+_ATTEMPTS = 5
+_LOST_A_RACE = {"40001", "40P01"}
+
+
+class database_now(FunctionElement[float]):
+    """The database's clock, which every process shares."""
+
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(database_now, "sqlite")
+def _sqlite_now(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400.0)"
+
+
+@compiles(database_now, "postgresql")
+def _postgresql_now(*_: Any, **__: Any) -> str:
+    return "date_part('epoch', clock_timestamp())"
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.url = make_url(url)
+        self.file: Path | None = None
+        if self.url.get_backend_name() == "sqlite":
+            self.file = Path(self.url.database or "")
+            self.engine = _sqlite(self.file)
+        else:
+            self.url = self.url.set(drivername="postgresql+psycopg")
+            self.engine = _postgresql(self)
+
+    def __str__(self) -> str:
+        if self.file:
+            return str(self.file)
+        return f"postgresql://{self.url.host or ''}:{self.url.port or 5432}/{self.url.database}"
+
+    def read(self, work: Callable[[Connection], T]) -> T:
+        """Each statement sees what is committed as it starts."""
+        return self._run(work, begin=None)
+
+    def write(self, work: Callable[[Connection], T]) -> T:
+        """One transaction. `work` may run again after a rollback, so it must only touch SQL."""
+        return self._run(work, begin="BEGIN IMMEDIATE" if self.file else "BEGIN")
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """A long read of one moment, which holds up no writer."""
+        with self._faults_named(), self.engine.connect() as connection:
+            if self.file:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+                connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+            yield connection
+
+    def scrub(self) -> bool:
+        """Empty SQLite's log, where old pages linger. False if a long reader is in the way."""
+        if not self.file:
+            return True
+        checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)"
+        for _ in range(_ATTEMPTS):
+            if not self.read(lambda connection: connection.exec_driver_sql(checkpoint).scalar()):
+                return True
+            # Another process's checkpoint refuses ours at once, without the usual wait.
+            time.sleep(0.2)
+        return False
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _run(self, work: Callable[[Connection], T], begin: str | None) -> T:
+        attempts_left = _ATTEMPTS
+        while True:
+            attempts_left -= 1
+            with self._faults_named(), self.engine.connect() as connection:
+                try:
+                    if begin:
+                        connection.exec_driver_sql(begin)
+                    result = work(connection)
+                except exc.DBAPIError as error:
+                    lost_a_race = getattr(error.orig, "sqlstate", None) in _LOST_A_RACE
+                    if attempts_left and (lost_a_race or error.connection_invalidated):
+                        continue
+                    raise
+                # Never retried here: a commit that fails may have happened.
+                connection.commit()
+                return result
+
+    @contextmanager
+    def _faults_named(self) -> Iterator[None]:
+        try:
+            yield
+        except exc.DBAPIError as error:
+            passing = isinstance(error, exc.OperationalError | exc.InterfaceError)
+            damaged = type(error.orig) is sqlite3.DatabaseError
+            if not (passing or damaged or error.connection_invalidated):
+                raise
+            cause = str(error.orig).partition("\n")[0]
+            raise StoreUnavailable(f"the database {self} is unavailable: {cause}") from None
+        except exc.TimeoutError:
+            raise StoreUnavailable(f"the database {self} has no free connection") from None
+
+
+def _sqlite(file: Path) -> Engine:
+    def connect() -> sqlite3.Connection:
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Only when new: closing any descriptor of the file would drop this process's locks on it.
+        if not file.exists():
+            file.touch(mode=0o600)
+        connection = sqlite3.connect(
+            file, timeout=_SQLITE_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        _switch_to_wal(connection)
+        for pragma in ("synchronous = FULL", "secure_delete = ON", "foreign_keys = ON"):
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
+
+    return create_engine(
+        f"sqlite:///{file}", creator=connect, hide_parameters=True, pool_size=CONNECTIONS
+    )
+
+
+def _switch_to_wal(connection: sqlite3.Connection) -> None:
+    # SQLite does not wait for this lock, and processes may start together.
+    deadline = time.monotonic() + _SQLITE_PATIENCE_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
+
+
+def _postgresql(database: Database) -> Engine:
+    engine = create_engine(
+        database.url,
+        isolation_level="AUTOCOMMIT",
+        hide_parameters=True,
+        pool_size=CONNECTIONS,
+        connect_args={"connect_timeout": 5, "tcp_user_timeout": 15_000},
+    )
+
+    @event.listens_for(engine, "connect")
+    def drop_frozen_transactions(connection: Any, _: Any) -> None:
+        # A process that freezes inside a transaction must not keep its row locks.
+        connection.execute("SET idle_in_transaction_session_timeout = '5s'")
+        connection.commit()
+
+    return engine

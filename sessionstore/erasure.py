@@ -1,0 +1,199 @@
+"""Erasing a person, with every account that they linked.
+
+Three things could bring them back, and each is stopped. Work in flight fails its commit, because
+the first step takes the leases and marks the sessions. A crash halfway is finished at the next
+start, because that step also writes down what remains to do. An old backup is unreadable and then
+purged, because the keys have become tombstones.
+"""
+
+import asyncio
+import json
+import secrets
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Table, delete, func, select, update
+
+from sessionstore import retention, schema, sessions, upsert
+from sessionstore.errors import Erased
+from sessionstore.keys import Tombstone
+from sessionstore.schema import erasures
+from sessionstore.store import Store
+from sessionstore.transaction import Transaction
+
+_session = schema.sessions.c
+_note = upsert.unless_present(erasures)
+
+
+@dataclass(frozen=True)
+class Receipt:
+    id: str
+    erased_at: float
+    finished_at: float | None
+    sender_hashes: tuple[str, ...]
+    deleted: dict[str, int]
+    """Rows by table."""
+    kept: dict[str, int]
+    """Content-free rows by table, which name the person only by keyed hash."""
+
+
+async def erase(store: Store, user: str) -> Receipt | None:
+    """None if nothing is kept for this user."""
+    receipt_id = await store.write(_begin_for_user, user)
+    return await finish(store, receipt_id) if receipt_id else None
+
+
+async def erase_if_idle(store: Store, session_id: str) -> Receipt | None:
+    receipt_id = await store.write(_begin_if_idle, session_id)
+    return await finish(store, receipt_id) if receipt_id else None
+
+
+def begin(tx: Transaction, session_id: str) -> str:
+    """From this commit on, nothing of the person's can be read or written. Then call `finish`."""
+    receipt_id = secrets.token_hex(8)
+    query = select(_session.id, _session.sender_hash)
+    for row in tx.run(query.where(_session.id.in_(sessions.lock_person(tx, session_id)))).all():
+        _mark(tx, Tombstone(row.id, row.sender_hash, tx.now), receipt_id)
+    return receipt_id
+
+
+async def finish(store: Store, receipt_id: str) -> Receipt:
+    """Safe to repeat, and to run in two processes at once."""
+    tombstones = await store.read(_tombstones, receipt_id)
+    await asyncio.to_thread(store.keys.destroy, tombstones)
+    keys_scrubbed = await asyncio.to_thread(store.keys.database.scrub)
+    ids = [tombstone.session_id for tombstone in tombstones]
+    for table in schema.OWNED:
+        where = table.c.session_id.in_(ids)
+        while await store.write(retention.delete_batch, table, where) == retention.BATCH:
+            pass
+    await store.write(_drop_sessions, ids)
+    # A long reader can keep old pages in the log. The erasure then stays open, and is redone.
+    if await asyncio.to_thread(store.database.scrub) and keys_scrubbed:
+        await store.write(_close, receipt_id)
+    return await store.read(receipt, receipt_id)
+
+
+async def reconcile(store: Store) -> None:
+    """Finish interrupted erasures, and repeat any that one of the databases has not heard of."""
+    if await asyncio.to_thread(store.keys.tombstone_tally) != await store.read(_tally):
+        in_keys = await asyncio.to_thread(store.keys.tombstones)
+        await store.write(_adopt, in_keys)
+    for receipt_id in await store.read(_unfinished):
+        await finish(store, receipt_id)
+
+
+def receipt(tx: Transaction, receipt_id: str) -> Receipt:
+    rows = tx.run(select(erasures).where(erasures.c.receipt == receipt_id)).all()
+    if not rows:
+        raise KeyError(receipt_id)
+    deleted: Counter[str] = Counter()
+    for row in rows:
+        deleted.update(json.loads(row.counts))
+    hashes = tuple(sorted(row.sender_hash for row in rows))
+    kept = {
+        table.name: count_rows(tx, table, "sender_hash", hashes)
+        for table in (schema.access, schema.usage, erasures, schema.audit)
+    }
+    return Receipt(receipt_id, rows[0].erased_at, rows[0].finished_at, hashes, dict(deleted), kept)
+
+
+def preview(tx: Transaction, session_id: str) -> dict[str, int]:
+    """What erasing this person would delete, by table."""
+    query = select(_session.id).where(sessions.same_person, sessions.live)
+    return _holdings(tx, list(tx.run(query, session=session_id).scalars()))
+
+
+def erased_since(tx: Transaction, moment: float) -> list[str]:
+    query = select(erasures.c.session_id).where(erasures.c.erased_at >= moment)
+    return list(tx.run(query).scalars())
+
+
+def count_rows(tx: Transaction, table: Table, column: str, values: Sequence[str]) -> int:
+    query = select(func.count()).select_from(table).where(table.c[column].in_(values))
+    return int(tx.run(query).scalar_one())
+
+
+def _holdings(tx: Transaction, ids: Sequence[str]) -> dict[str, int]:
+    owned = {table.name: count_rows(tx, table, "session_id", ids) for table in schema.OWNED}
+    return {"sessions": count_rows(tx, schema.sessions, "id", ids), **owned}
+
+
+def _begin_for_user(tx: Transaction, user: str) -> str | None:
+    sender = sessions.sender_hash(tx, user)
+    if session_id := tx.run(select(_session.id).where(_session.sender_hash == sender)).scalar():
+        try:
+            return begin(tx, session_id)
+        except Erased:
+            query = select(erasures.c.receipt).where(erasures.c.session_id == session_id)
+            return tx.run(query).scalar()
+    # After a restore there can be a key without rows, whose rows a later backup still holds.
+    if session_id := tx.keys.session_of(sender):
+        receipt_id = secrets.token_hex(8)
+        _mark(tx, Tombstone(session_id, sender, tx.now), receipt_id)
+        return receipt_id
+    return None
+
+
+def _begin_if_idle(tx: Transaction, session_id: str) -> str | None:
+    try:
+        ids = sessions.lock_person(tx, session_id)
+    except Erased:
+        return None
+    active_at = tx.run(
+        select(func.max(_session.active_at)).where(_session.id.in_(ids))
+    ).scalar_one()
+    return begin(tx, session_id) if active_at <= tx.cutoff(tx.lifetimes.idle) else None
+
+
+def _mark(tx: Transaction, tombstone: Tombstone, receipt_id: str) -> None:
+    session_id = tombstone.session_id
+    tx.run(
+        update(schema.sessions).where(sessions.this_session),
+        session=session_id,
+        erased_at=tombstone.erased_at,
+        lease_token=None,
+        lease_until=None,
+        due_at=None,
+    )
+    counts = json.dumps(_holdings(tx, [session_id]))
+    tx.run(_note, **vars(tombstone), receipt=receipt_id, counts=counts).all()
+    for queue in (schema.inbox, schema.outbox, schema.reminders, schema.api_tokens):
+        tx.run(delete(queue).where(queue.c.session_id == session_id))
+
+
+def _adopt(tx: Transaction, in_keys: Sequence[Tombstone]) -> None:
+    in_data = set(tx.run(select(erasures.c.session_id)).scalars())
+    for tombstone in in_keys:
+        if tombstone.session_id not in in_data:
+            _mark(tx, tombstone, secrets.token_hex(8))
+    # The other way round, an old copy of the key store holds keys that were destroyed.
+    revived = in_data - {tombstone.session_id for tombstone in in_keys}
+    reopen = update(erasures).values(finished_at=None)
+    for session_id in revived:
+        tx.run(reopen.where(erasures.c.session_id == session_id))
+
+
+def _tally(tx: Transaction) -> tuple[int, float | None]:
+    count, newest = tx.run(select(func.count(), func.max(erasures.c.erased_at))).one()
+    return count, newest
+
+
+def _unfinished(tx: Transaction) -> list[str]:
+    query = select(erasures.c.receipt).where(erasures.c.finished_at.is_(None)).distinct()
+    return list(tx.run(query).scalars())
+
+
+def _tombstones(tx: Transaction, receipt_id: str) -> list[Tombstone]:
+    query = select(erasures.c.session_id, erasures.c.sender_hash, erasures.c.erased_at)
+    return [Tombstone(*row) for row in tx.run(query.where(erasures.c.receipt == receipt_id))]
+
+
+def _drop_sessions(tx: Transaction, ids: Sequence[str]) -> None:
+    tx.run(delete(schema.sessions).where(_session.id.in_(ids)))
+
+
+def _close(tx: Transaction, receipt_id: str) -> None:
+    still_open = (erasures.c.receipt == receipt_id) & erasures.c.finished_at.is_(None)
+    tx.run(update(erasures).where(still_open).values(finished_at=tx.now))

@@ -1,0 +1,100 @@
+"""Events that were accepted and are not yet answered.
+
+An event is recorded as seen in the transaction that stores it, and leaves in the transaction that
+stores its reply. So a redelivery or a crash at any moment ends in exactly one stored reply.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlalchemy import bindparam, case, func, select, update
+
+from sessionstore import schema, sessions, upsert
+from sessionstore.errors import Erased, Stale
+from sessionstore.records import Json, Ref, Waiting
+from sessionstore.tables import INBOX
+from sessionstore.transaction import Transaction
+
+_AT_ONCE = 100
+
+_session = schema.sessions.c
+_mark_seen = upsert.unless_present(schema.seen)
+_wake = (
+    update(schema.sessions)
+    .where(sessions.this_session, sessions.live)
+    .values(
+        last_seq=_session.last_seq + 1,
+        due_at=case((_session.due_at < bindparam("now"), _session.due_at), else_=bindparam("now")),
+    )
+    .returning(_session.last_seq)
+)
+_wake_as_active = _wake.values(active_at=bindparam("now"))
+_queued = INBOX.of_session & INBOX.c.set_aside_at.is_(None)
+_waiting = INBOX.select.where(_queued).order_by(INBOX.c.seq).limit(_AT_ONCE)
+
+
+def first_sight(tx: Transaction, event_id: str) -> bool:
+    return bool(tx.run(_mark_seen, event_hash=tx.keys.hash("event", event_id), at=tx.now).all())
+
+
+def was_seen(tx: Transaction, event_id: str) -> bool:
+    query = select(schema.seen).where(schema.seen.c.event_hash == tx.keys.hash("event", event_id))
+    return bool(tx.run(query).first())
+
+
+def put(tx: Transaction, session_id: str, event: Json, *, activity: bool = True) -> Waiting:
+    """`activity` is False for what the person did not do themselves, such as a reminder."""
+    seq = wake(tx, session_id, activity=activity)
+    waiting = Waiting(session_id=session_id, seq=seq, event=event, received_at=tx.now)
+    INBOX.insert(tx, [waiting])
+    return waiting
+
+
+def wake(tx: Transaction, session_id: str, *, activity: bool = False) -> int:
+    """Make the session due, and reserve one number."""
+    seq = tx.run(_wake_as_active if activity else _wake, session=session_id, now=tx.now).scalar()
+    if seq is None:
+        raise Erased(session_id)
+    return int(seq)
+
+
+def waiting(tx: Transaction, session_id: str) -> list[Waiting]:
+    return INBOX.load(tx, _waiting, session=session_id)
+
+
+def arrived_after(tx: Transaction, session_id: str, seq: int) -> bool:
+    # Only as far as `waiting` looks, or a long queue that must wait would wake itself for ever.
+    numbers = tx.run(_waiting.with_only_columns(INBOX.c.seq), session=session_id).scalars()
+    return max(numbers, default=0) > seq
+
+
+def finish(tx: Transaction, answered: Sequence[Waiting]) -> None:
+    if INBOX.remove(tx, [item.ref for item in answered]) != len(answered):
+        raise Stale("the event has been answered already")
+
+
+def note(tx: Transaction, ref: Ref, **fields: object) -> None:
+    """Change some fields of an event that is still waiting."""
+    query = INBOX.select.where(INBOX.among)
+    for item in INBOX.load(tx, query, session=ref.session_id, seqs=[ref.seq]):
+        INBOX.save(tx, replace(item, **fields))  # type: ignore[arg-type]
+
+
+def blame_first(tx: Transaction, session_id: str) -> None:
+    first = select(func.min(INBOX.c.seq)).where(_queued).correlate(None).scalar_subquery()
+    crashes = INBOX.c.crashes + case((INBOX.c.at_model, 0), else_=1)
+    statement = update(schema.inbox).where(INBOX.of_session, INBOX.c.seq == first)
+    tx.run(statement.values(crashes=crashes, at_model=False), session=session_id)
+
+
+def set_aside(tx: Transaction, limit: int = 200) -> list[Waiting]:
+    query = INBOX.select.where(INBOX.c.set_aside_at.is_not(None))
+    return INBOX.load(tx, query.order_by(INBOX.c.set_aside_at.desc()).limit(limit))
+
+
+def retry(tx: Transaction, ref: Ref) -> bool:
+    """Put an event that was set aside back in its queue."""
+    wake(tx, ref.session_id)
+    statement = update(schema.inbox).where(INBOX.among, INBOX.c.set_aside_at.is_not(None))
+    again = statement.values(set_aside_at=None, crashes=0)
+    return bool(tx.run(again, session=ref.session_id, seqs=[ref.seq]).rowcount)

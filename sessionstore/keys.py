@@ -1,0 +1,212 @@
+"""The key store: one random key a session, wrapped by the master key.
+
+It is a database of its own, so a backup of the data holds no key, and destroying a key here makes
+every copy of that session's rows unreadable. Only a tombstone means erased: a key that is merely
+absent may be a wrong mount, and is an error.
+"""
+
+import hmac
+import os
+import secrets
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cachetools import LRUCache
+from sqlalchemy import Connection, bindparam, func, select, update
+
+from sessionstore import masterkey, secretfile, upsert
+from sessionstore.database import AnyRow, Database
+from sessionstore.errors import CannotOpen, Erased, MissingKey, Tampered
+from sessionstore.masterkey import MasterKey
+from sessionstore.schema import key_installation, session_keys
+from sessionstore.sealing import KEY_BYTES, Seal
+
+_CACHED_KEYS = 20_000
+_BATCH = 500
+_LOOKUP_KEY = "lookup key"
+
+_live = session_keys.c.erased_at.is_(None)
+_of_sender = select(session_keys.c.session_id).where(
+    session_keys.c.sender_hash == bindparam("sender"), _live
+)
+_by_ids = select(session_keys).where(session_keys.c.session_id.in_(bindparam("ids")))
+_add_key = upsert.unless_present(session_keys)
+_add_installation = upsert.unless_present(key_installation)
+_add_tombstone = upsert.overwriting(session_keys, "wrapped", "erased_at")
+
+
+@dataclass(frozen=True)
+class Tombstone:
+    session_id: str
+    sender_hash: str
+    erased_at: float
+
+
+class KeyStore:
+    def __init__(self, database: Database, master: MasterKey) -> None:
+        self.database = database
+        self.master = master
+        self._seals: LRUCache[str, Seal] = LRUCache(_CACHED_KEYS)
+        self._cache_lock = threading.Lock()
+        row = database.read(lambda c: c.execute(select(key_installation)).one_or_none())
+        row = row or database.write(self._install)
+        self.installation: str = row.id
+        self._lookup_key = self._fit(row.lookup_key)
+
+    def hash(self, *parts: str) -> str:
+        """A name that can be looked up, but not read back or guessed without the keys."""
+        message = "\x1f".join(parts).encode(errors="surrogatepass")
+        return hmac.digest(self._lookup_key, message, "sha256")[:16].hex()
+
+    def session_of(self, sender_hash: str) -> str | None:
+        found: str | None = self.database.read(
+            lambda c: c.scalar(_of_sender, {"sender": sender_hash})
+        )
+        return found
+
+    def issue(self, sender_hash: str) -> str:
+        """The id of the sender's one live key, made if there is none."""
+
+        def find_or_make(connection: Connection) -> str:
+            self._follow_rotation(connection)
+            while not (found := connection.scalar(_of_sender, {"sender": sender_hash})):
+                session_id = secrets.token_hex(12)
+                wrapped = self._wrapper.close(session_id, os.urandom(KEY_BYTES))
+                row = {"session_id": session_id, "sender_hash": sender_hash, "wrapped": wrapped}
+                connection.execute(_add_key.on(connection), row).all()
+            return str(found)
+
+        return self.database.write(find_or_make)
+
+    def seal(self, session_id: str) -> Seal:
+        with self._cache_lock:
+            if seal := self._seals.get(session_id):
+                return seal
+        loaded = self.load([session_id])
+        if session_id not in loaded:
+            raise MissingKey(
+                f"the key store {self.database} has no key for session {session_id}: "
+                "put back its newest copy"
+            )
+        if seal := loaded[session_id]:
+            return seal
+        raise Erased(session_id)
+
+    def load(self, session_ids: Sequence[str]) -> dict[str, Seal | None]:
+        """Many keys in a few queries. A tombstone gives None, and a missing key no entry."""
+
+        def fetch(connection: Connection) -> dict[str, Seal | None]:
+            return {
+                row.session_id: row.wrapped and self._unwrap(connection, row)
+                for start in range(0, len(session_ids), _BATCH)
+                for row in connection.execute(
+                    _by_ids, {"ids": session_ids[start : start + _BATCH]}
+                ).all()
+            }
+
+        loaded = self.database.read(fetch)
+        with self._cache_lock:
+            self._seals.update({name: seal for name, seal in loaded.items() if seal})
+        return loaded
+
+    def destroy(self, tombstones: Sequence[Tombstone]) -> None:
+        rows = [{**vars(tombstone), "wrapped": None} for tombstone in tombstones]
+        self.database.write(lambda c: c.execute(_add_tombstone.on(c), rows))
+        self.evict([tombstone.session_id for tombstone in tombstones])
+
+    def evict(self, session_ids: Sequence[str]) -> None:
+        with self._cache_lock:
+            for session_id in session_ids:
+                self._seals.pop(session_id, None)
+
+    def tombstones(self) -> list[Tombstone]:
+        columns = session_keys.c
+        query = select(columns.session_id, columns.sender_hash, columns.erased_at).where(
+            columns.erased_at.is_not(None)
+        )
+        return self.database.read(lambda c: [Tombstone(*row) for row in c.execute(query)])
+
+    def tombstone_tally(self) -> tuple[int, float | None]:
+        """How many there are, and the time of the newest."""
+        erased_at = session_keys.c.erased_at
+        query = select(func.count(), func.max(erased_at)).where(erased_at.is_not(None))
+        count, newest = self.database.read(lambda c: c.execute(query).one())
+        return count, newest
+
+    def rotate(self) -> int:
+        """Wrap every key under a new master key, and return how many there are.
+
+        Both master keys are on disk before the one transaction that switches between them.
+        """
+        listed = self.master.candidates()
+        if self.master.configured:
+            if listed[0] == self._master_in_use:
+                raise CannotOpen(
+                    "the first key in CHATKEEP_MASTER_KEY is already in use: set it to NEW,OLD "
+                    "in every process, then rotate"
+                )
+            new = listed[0]
+        else:
+            new = secrets.token_urlsafe(32)
+            secretfile.write(self.master.file, "\n".join([new, *listed, ""]))
+        count = self.database.write(lambda c: self._rewrap(c, masterkey.seal_of(new)))
+        self.database.read(self._follow_rotation)
+        if not self.master.configured:
+            secretfile.write(self.master.file, f"{new}\n")
+        self.database.scrub()
+        return count
+
+    def _rewrap(self, connection: Connection, new: Seal) -> int:
+        self._follow_rotation(connection, exclusive=True)
+        connection.execute(
+            update(key_installation).values(lookup_key=new.close(_LOOKUP_KEY, self._lookup_key))
+        )
+        rewrap = update(session_keys).where(session_keys.c.session_id == bindparam("name"), _live)
+        page = select(session_keys).where(_live).order_by(session_keys.c.session_id).limit(_BATCH)
+        count, after = 0, ""
+        while rows := connection.execute(page.where(session_keys.c.session_id > after)).all():
+            keys = {row.session_id: self._wrapper.open(row.session_id, row.wrapped) for row in rows}
+            connection.execute(
+                rewrap, [{"name": name, "wrapped": new.close(name, k)} for name, k in keys.items()]
+            )
+            count, after = count + len(rows), rows[-1].session_id
+        return count
+
+    def _install(self, connection: Connection) -> AnyRow:
+        wrapper = masterkey.seal_of(self.master.for_empty_store())
+        lookup_key = wrapper.close(_LOOKUP_KEY, os.urandom(KEY_BYTES))
+        row = {"slot": 1, "id": secrets.token_hex(12), "lookup_key": lookup_key}
+        connection.execute(_add_installation.on(connection), row).all()
+        return connection.execute(select(key_installation)).one()
+
+    def _fit(self, wrapped_lookup_key: bytes) -> bytes:
+        candidates = self.master.candidates()
+        for candidate in candidates:
+            wrapper = masterkey.seal_of(candidate)
+            try:
+                lookup_key = wrapper.open(_LOOKUP_KEY, wrapped_lookup_key)
+            except Tampered:
+                continue
+            self._wrapper, self._master_in_use = wrapper, candidate
+            self._fitted = wrapped_lookup_key
+            return lookup_key
+        fault = "does not fit" if candidates else "is missing for"
+        raise CannotOpen(
+            f"the master key {fault} the key store {self.database}: set CHATKEEP_MASTER_KEY to "
+            f"the key that it was made with, or put that key back in {self.master.file}"
+        )
+
+    def _follow_rotation(self, connection: Connection, *, exclusive: bool = False) -> None:
+        # The lock keeps a rotation from missing a key that is being issued.
+        query = select(key_installation.c.lookup_key).with_for_update(read=not exclusive)
+        if (wrapped := connection.execute(query).scalar_one()) != self._fitted:
+            self._fit(wrapped)
+
+    def _unwrap(self, connection: Connection, row: AnyRow) -> Seal:
+        try:
+            return Seal(self._wrapper.open(row.session_id, row.wrapped))
+        except Tampered:
+            self._follow_rotation(connection)
+            row = connection.execute(_by_ids, {"ids": [row.session_id]}).one()
+            return Seal(self._wrapper.open(row.session_id, row.wrapped or b""))

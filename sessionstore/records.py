@@ -1,0 +1,209 @@
+"""What is kept for a session, as plain values.
+
+A field is sealed unless the table has a column of its name, so a new field is private by default.
+Give a new field a default, and rows written before it still open.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, NamedTuple
+
+Json = dict[str, Any]
+"""Data that the store keeps for the gateway without looking inside."""
+
+Kind = Literal["turn", "fact", "summary"]
+Role = Literal["user", "assistant"]
+
+
+class Ref(NamedTuple):
+    session_id: str
+    seq: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    user: str
+    name: str = ""
+    timezone: str | None = None
+    """The person's own choice, which beats `platform_timezone`."""
+    platform_timezone: str | None = None
+    asked_platform_at: float = 0
+    history: bool = True
+    incognito: bool = False
+    listed_facts: tuple[Ref, ...] = ()
+    """As last shown, so that a number keeps its meaning until the next list."""
+    listed_reminders: tuple[Ref, ...] = ()
+    failed_links: tuple[float, ...] = ()
+    erasure_requested_from: Json | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session:
+    id: str
+    sender_hash: str
+    person_id: str
+    platform: str
+    created_at: float
+    active_at: float
+    revision: int
+    erasure_requested_at: float | None
+    profile: Profile
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    session_id: str
+    seq: int = 0
+    """Given when it is stored. Later rows of a session have higher numbers."""
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.session_id, self.seq)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Waiting(Record):
+    """An event in the inbox."""
+
+    event: Json
+    received_at: float
+    crashes: int = 0
+    at_model: bool = False
+    """Its worker is only waiting for the model, so a death now is not this event's doing."""
+    set_aside_at: float | None = None
+    failing_since: float | None = None
+    told_to_wait: bool = False
+    preview: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outgoing(Record):
+    """One part of a reply in the outbox."""
+
+    delivery: Json
+    created_at: float
+    maybe_sent: bool = False
+    unknown_outcomes: int = 0
+    failures: int = 0
+    not_before: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory(Record):
+    kind: ClassVar[Kind]
+    conversation: str
+    audience: str
+    at: float
+    day: str
+    """The date of `at` in the person's time zone."""
+    text: str
+
+
+class Piece(NamedTuple):
+    """The stretch of a turn's text that one platform message holds."""
+
+    message_id: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn(Memory):
+    kind: ClassVar[Kind] = "turn"
+    role: Role
+    exchange: int = 0
+    """Shared by a reply and the messages that it answers."""
+    in_window: bool = True
+    extract_at: float | None = None
+    summarise_at: float | None = None
+    pieces: tuple[Piece, ...] = ()
+    speaker: str | None = None
+    source_id: str | None = None
+    imported: bool = False
+    own: bool = True
+    """False for words that somebody else said, which never become facts."""
+    notice: bool = False
+    """The gateway's own words. They are a stored reply, but nothing to remember."""
+    event: str | None = None
+    """The type of an application's event."""
+    tags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fact(Memory):
+    kind: ClassVar[Kind] = "fact"
+    category: str = "detail"
+    importance: int = 5
+    pinned: bool = False
+    used_at: float = 0
+    superseded_at: float | None = None
+    slot: str | None = None
+    """What it settles, such as where the person works. A newer fact takes the slot over."""
+    happened_on: str | None = None
+    sources: tuple[Ref, ...] = ()
+    related: tuple[Ref, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary(Memory):
+    kind: ClassVar[Kind] = "summary"
+    topics: tuple[str, ...] = ()
+    highlights: tuple[str, ...] = ()
+    user_turns: int = 0
+    assistant_turns: int = 0
+    events: dict[str, int] = field(default_factory=dict)
+    extractive: bool = False
+
+    @property
+    def turn_count(self) -> int:
+        return self.user_turns + self.assistant_turns + sum(self.events.values())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported(Record):
+    """Which turns of a day were imported, so that they are known again after they expire."""
+
+    at: float
+    conversation: str
+    day: str
+    fingerprints: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reminder(Record):
+    text: str
+    due_at: float
+    schedule: Json
+    address: Json
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confirmation(Record):
+    """A question that waits for the person's yes."""
+
+    token: str
+    conversation: str
+    action: Json
+    expires_at: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkCode(Record):
+    code_hash: str
+    address: Json
+    expires_at: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApiToken(Record):
+    token_hash: str
+    label: str
+    created_at: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trace(Record):
+    """How one reply came about."""
+
+    at: float
+    expires_at: float
+    detail: Json

@@ -1,0 +1,80 @@
+"""Deleting what has expired. It was invisible already; this frees the bytes, a batch at a time."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from sqlalchemy import ColumnElement, Table, delete, func, or_, select, tuple_
+
+from sessionstore import schema, sessions, usage
+from sessionstore.store import Store
+from sessionstore.transaction import DAY, Transaction
+from sessionstore.turns import INCOGNITO_SECONDS
+from sessionstore.visibility import INCOGNITO
+
+BATCH = 1000
+# Telegram redelivers for a day, and Slack for minutes.
+SEEN_DAYS = 7
+STATISTICS_DAYS = 35
+
+
+def _expired_turns(tx: Transaction) -> ColumnElement[bool]:
+    turns = schema.turns.c
+    condensed = turns.summarise_at.is_(None) & turns.extract_at.is_(None)
+    return or_(
+        (turns.at <= tx.cutoff(tx.lifetimes.turns)) & condensed,
+        turns.vector_model.is_(None)
+        & (turns.audience == INCOGNITO)
+        & (turns.at <= tx.now - INCOGNITO_SECONDS),
+    )
+
+
+def _expired_imports(tx: Transaction) -> ColumnElement[bool]:
+    last_trace = min(tx.cutoff(tx.lifetimes.turns), tx.cutoff(tx.lifetimes.summaries))
+    return schema.imports.c.at <= last_trace
+
+
+EXPIRY: dict[Table, Callable[[Transaction], ColumnElement[bool]]] = {
+    schema.turns: _expired_turns,
+    schema.summaries: lambda tx: schema.summaries.c.at <= tx.cutoff(tx.lifetimes.summaries),
+    schema.imports: _expired_imports,
+    schema.inbox: lambda tx: schema.inbox.c.set_aside_at <= tx.cutoff(tx.lifetimes.turns),
+    schema.confirmations: lambda tx: schema.confirmations.c.expires_at <= tx.now,
+    schema.link_codes: lambda tx: schema.link_codes.c.expires_at <= tx.now,
+    schema.traces: lambda tx: schema.traces.c.expires_at <= tx.now,
+    schema.seen: lambda tx: schema.seen.c.at <= tx.cutoff(SEEN_DAYS),
+    schema.usage: lambda tx: schema.usage.c.day < usage.day_of(tx.cutoff(STATISTICS_DAYS)),
+    schema.counters: lambda tx: schema.counters.c.hour < int(tx.now - STATISTICS_DAYS * DAY),
+}
+
+
+async def prune(store: Store) -> Counter[str]:
+    """Returns how many rows left each table."""
+    pruned: Counter[str] = Counter()
+    for table in EXPIRY:
+        while True:
+            count = await store.write(_prune_batch, table)
+            pruned[table.name] += count
+            if count < BATCH:
+                break
+    return +pruned
+
+
+def delete_batch(tx: Transaction, table: Table, where: ColumnElement[bool]) -> int:
+    some = select(*table.primary_key).where(where).limit(BATCH).correlate(None)
+    return tx.run(delete(table).where(tuple_(*table.primary_key).in_(some))).rowcount
+
+
+def idle_people(tx: Transaction) -> list[str]:
+    """One session of each person who has been silent too long, on all their accounts."""
+    session = schema.sessions.c
+    query = (
+        select(func.min(session.id))
+        .where(sessions.live)
+        .group_by(session.person_id)
+        .having(func.max(session.active_at) <= tx.cutoff(tx.lifetimes.idle))
+    )
+    return list(tx.run(query).scalars())
+
+
+def _prune_batch(tx: Transaction, table: Table) -> int:
+    return delete_batch(tx, table, EXPIRY[table](tx))

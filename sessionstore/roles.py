@@ -1,0 +1,22 @@
+"""Jobs that only one process may do at a time, such as polling. Whoever stops renewing loses it."""
+
+from sqlalchemy import delete, or_, update
+
+from sessionstore import upsert
+from sessionstore.database import database_now
+from sessionstore.schema import roles
+from sessionstore.transaction import Transaction
+
+_create = upsert.unless_present(roles)
+
+
+def hold(tx: Transaction, name: str, holder: str, seconds: float) -> bool:
+    """Take the role if it is free, or renew it."""
+    tx.run(_create, name=name, holder=holder, until=0).all()
+    free = or_(roles.c.holder == holder, roles.c.until < database_now())
+    statement = update(roles).where(roles.c.name == name, free)
+    return bool(tx.run(statement.values(holder=holder, until=database_now() + seconds)).rowcount)
+
+
+def give_up(tx: Transaction, name: str, holder: str) -> None:
+    tx.run(delete(roles).where(roles.c.name == name, roles.c.holder == holder))

@@ -1,0 +1,256 @@
+"""The tables. Migrations create them, and a test holds the two equal.
+
+A table with a `session_id` that refers to `sessions` belongs to a person: it is counted, exported
+and erased with them. Its plain columns hold only what SQL must see to schedule, scope and expire.
+Everything else is in `body`, sealed under the session's key. Times are seconds since the epoch.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+    text,
+)
+from sqlalchemy.schema import SchemaItem
+
+_NAMES = {
+    "pk": "pk_%(table_name)s",
+    "fk": "fk_%(table_name)s_%(column_0_name)s",
+    "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+    "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+}
+data = MetaData(naming_convention=_NAMES)
+keys = MetaData(naming_convention=_NAMES)
+
+
+def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, **options)
+
+
+def _sparse(condition: str, *columns: str) -> Index:
+    return Index(None, *columns, sqlite_where=text(condition), postgresql_where=text(condition))
+
+
+def _owned(name: str, *items: SchemaItem) -> Table:
+    return Table(
+        name,
+        data,
+        Column("session_id", Text, ForeignKey("sessions.id"), primary_key=True),
+        Column("seq", BigInteger, primary_key=True, autoincrement=False),
+        *items,
+        _required("body", LargeBinary),
+    )
+
+
+def _memory(name: str, *items: SchemaItem) -> Table:
+    return _owned(
+        name,
+        _required("conversation", Text),
+        _required("audience", Text),
+        _required("at", Double),
+        _required("day", Text),
+        *items,
+        # Empty while a vector is wanted, and null for a row that is never recalled.
+        Column("vector_model", Text, index=True),
+        # Set where the vector came after the row, so that an index can catch up with it.
+        Column("vector_seq", BigInteger),
+        Column("vector", LargeBinary),
+        _sparse("vector_seq IS NOT NULL", "session_id", "vector_seq"),
+    )
+
+
+installation = Table(
+    "installation",
+    data,
+    Column("slot", Integer, primary_key=True, autoincrement=False),
+    _required("id", Text),
+    CheckConstraint("slot = 1", name="one_installation"),
+)
+
+sessions = Table(
+    "sessions",
+    data,
+    Column("id", Text, primary_key=True),
+    _required("sender_hash", Text, unique=True),
+    _required("person_id", Text, index=True),
+    _required("platform", Text),
+    _required("created_at", Double),
+    _required("active_at", Double),
+    # Every row of the session draws its `seq` from here, under this row's lock.
+    _required("last_seq", BigInteger, server_default="0"),
+    _required("vector_seq", BigInteger, server_default="0"),
+    # Rises whenever the person's memory loses or changes something.
+    _required("revision", BigInteger, server_default="0"),
+    Column("due_at", Double),
+    Column("lease_token", Text),
+    Column("lease_until", Double),
+    _required("upkeep_until", Double, server_default="0"),
+    _required("upkeep_retry_at", Double, server_default="0"),
+    _required("upkeep_failures", Integer, server_default="0"),
+    Column("upkeep_problem", Text),
+    Column("erasure_requested_at", Double),
+    Column("erased_at", Double),
+    _required("body", LargeBinary),
+    _sparse("due_at IS NOT NULL", "due_at"),
+    CheckConstraint("(lease_token IS NULL) = (lease_until IS NULL)", name="whole_lease"),
+    CheckConstraint(
+        "erased_at IS NULL OR (lease_token IS NULL AND due_at IS NULL)", name="erased_is_idle"
+    ),
+)
+
+inbox = _owned(
+    "inbox",
+    _required("received_at", Double),
+    _required("crashes", Integer),
+    _required("at_model", Boolean),
+    Column("set_aside_at", Double),
+)
+
+outbox = _owned("outbox", _required("created_at", Double), _required("maybe_sent", Boolean))
+
+turns = _memory(
+    "turns",
+    _required("in_window", Boolean),
+    # Null once that work is done. A turn is not deleted for its age before both are.
+    Column("extract_at", Double),
+    Column("summarise_at", Double),
+    _sparse("in_window", "session_id", "conversation", "seq"),
+    _sparse("extract_at IS NOT NULL", "session_id", "extract_at"),
+    _sparse("summarise_at IS NOT NULL", "session_id", "summarise_at"),
+    Index(None, "session_id", "day"),
+    Index(None, "at"),
+)
+
+facts = _memory(
+    "facts",
+    _required("importance", Integer),
+    _required("pinned", Boolean),
+    _required("used_at", Double),
+    Column("superseded_at", Double),
+)
+
+summaries = _memory(
+    "summaries", UniqueConstraint("session_id", "conversation", "day"), Index(None, "at")
+)
+
+imports = _owned("imports", _required("at", Double))
+
+reminders = _owned("reminders", _required("due_at", Double, index=True))
+
+confirmations = _owned("confirmations", _required("expires_at", Double))
+
+link_codes = _owned(
+    "link_codes", _required("code_hash", Text, unique=True), _required("expires_at", Double)
+)
+
+api_tokens = _owned("api_tokens", _required("token_hash", Text, unique=True))
+
+traces = _owned("traces", _required("expires_at", Double, index=True))
+
+# The rest hold no content, name people only by keyed hash, and outlive an erasure.
+
+seen = Table(
+    "seen",
+    data,
+    Column("event_hash", Text, primary_key=True),
+    _required("at", Double, index=True),
+)
+
+access = Table(
+    "access",
+    data,
+    Column("sender_hash", Text, primary_key=True),
+    Column("allowed", Boolean),
+    Column("daily_tokens", BigInteger),
+)
+
+usage = Table(
+    "usage",
+    data,
+    Column("sender_hash", Text, primary_key=True),
+    Column("day", Text, primary_key=True),
+    _required("chat", BigInteger),
+    _required("background", BigInteger),
+)
+
+erasures = Table(
+    "erasures",
+    data,
+    Column("session_id", Text, primary_key=True),
+    _required("receipt", Text, index=True),
+    _required("sender_hash", Text, index=True),
+    _required("erased_at", Double),
+    Column("finished_at", Double),
+    _required("counts", Text),
+)
+
+audit = Table(
+    "audit",
+    data,
+    Column("id", Text, primary_key=True),
+    _required("at", Double, index=True),
+    _required("actor", Text),
+    _required("action", Text),
+    Column("sender_hash", Text, index=True),
+    _required("detail", Text),
+)
+
+# These two are about no person.
+
+counters = Table(
+    "counters",
+    data,
+    Column("hour", BigInteger, primary_key=True, autoincrement=False),
+    Column("name", Text, primary_key=True),
+    _required("value", Double),
+)
+
+roles = Table(
+    "roles",
+    data,
+    Column("name", Text, primary_key=True),
+    _required("holder", Text),
+    _required("until", Double),
+)
+
+OWNED = tuple(table for table in data.sorted_tables if table.foreign_keys)
+
+key_installation = Table(
+    "key_installation",
+    keys,
+    Column("slot", Integer, primary_key=True, autoincrement=False),
+    _required("id", Text),
+    # Keys the hashes. It is wrapped like a session's key, so hashes survive a rotation.
+    _required("lookup_key", LargeBinary),
+    CheckConstraint("slot = 1", name="one_key_installation"),
+)
+
+session_keys = Table(
+    "session_keys",
+    keys,
+    Column("session_id", Text, primary_key=True),
+    _required("sender_hash", Text),
+    Column("wrapped", LargeBinary),
+    Column("erased_at", Double),
+    CheckConstraint("(wrapped IS NULL) <> (erased_at IS NULL)", name="key_or_tombstone"),
+    Index(
+        "one_key_a_sender",
+        "sender_hash",
+        unique=True,
+        sqlite_where=text("erased_at IS NULL"),
+        postgresql_where=text("erased_at IS NULL"),
+    ),
+    _sparse("erased_at IS NOT NULL", "erased_at"),
+)

@@ -1,0 +1,118 @@
+"""The way in: `await store.write(function, ...)` runs that function as one transaction.
+
+Storage functions are plain and synchronous, and run off the event loop, so none can hold a
+transaction open across a call to a model or a platform.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Concatenate, ParamSpec, Self, TypeVar
+
+from sqlalchemy import Connection, Table, inspect, select
+
+from sessionstore import migrations, schema, upsert
+from sessionstore.database import CONNECTIONS, Database
+from sessionstore.errors import CannotOpen
+from sessionstore.keys import KeyStore
+from sessionstore.masterkey import MasterKey
+from sessionstore.transaction import Lifetimes, Transaction
+from sessionstore.writer import GroupWriter
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Clock = Callable[[], float]
+
+_SQLITE_READERS = 3
+
+
+class Store:
+    def __init__(
+        self, database: Database, keys: KeyStore, lifetimes: Lifetimes, clock: Clock
+    ) -> None:
+        self.database = database
+        self.keys = keys
+        self.lifetimes = lifetimes
+        self.clock = clock
+        self._writer = GroupWriter(database) if database.file else None
+        self._threads = ThreadPoolExecutor(
+            _SQLITE_READERS if database.file else CONNECTIONS, thread_name_prefix="store"
+        )
+
+    @classmethod
+    def open(
+        cls,
+        data_url: str,
+        keys_url: str,
+        master: MasterKey,
+        lifetimes: Lifetimes | None = None,
+        clock: Clock = time.time,
+    ) -> Self:
+        """Migrates as needed. Databases that do not belong together are refused untouched.
+
+        Call `erasure.reconcile` next: the data may be an old copy that holds erased people.
+        """
+        data, key_database = Database(data_url), Database(keys_url)
+        with ExitStack() as on_failure:
+            on_failure.callback(data.close)
+            on_failure.callback(key_database.close)
+            expected = installation_of(data, schema.installation)
+            if expected and expected != installation_of(key_database, schema.key_installation):
+                raise CannotOpen(
+                    f"the key store {key_database} is missing, empty or not the one that {data} "
+                    "was sealed with: put it back, or point CHATKEEP_KEYS_URL at it"
+                )
+            migrations.KEYS.upgrade(key_database)
+            keys = KeyStore(key_database, master)
+            migrations.DATA.upgrade(data)
+            if not expected:
+                row = {"slot": 1, "id": keys.installation}
+                adopt = upsert.unless_present(schema.installation)
+                data.write(lambda connection: connection.execute(adopt.on(connection), row).all())
+            on_failure.pop_all()
+        return cls(data, keys, lifetimes or Lifetimes(), clock)
+
+    @property
+    def keeps_keys_with_data(self) -> bool:
+        """If so, a dump of the database holds the keys too."""
+        return str(self.database) == str(self.keys.database)
+
+    async def read(
+        self, function: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        work = self._bound(function, *args, **kwargs)
+        return await asyncio.wrap_future(self._threads.submit(self.database.read, work))
+
+    async def write(
+        self, function: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Durable on return. `function` may be run twice, so it must change nothing but rows."""
+        work = self._bound(function, *args, **kwargs)
+        if self._writer:
+            return await asyncio.wrap_future(self._writer.submit(work))
+        return await asyncio.wrap_future(self._threads.submit(self.database.write, work))
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+        self._threads.shutdown()
+        self.database.close()
+        self.keys.database.close()
+
+    def _bound(
+        self, function: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> Callable[[Connection], T]:
+        return lambda connection: function(
+            Transaction(connection, self.clock(), self.keys, self.lifetimes), *args, **kwargs
+        )
+
+
+def installation_of(database: Database, table: Table) -> str | None:
+    """Creates nothing, not even a SQLite file."""
+    if database.file and not database.file.exists():
+        return None
+    return database.read(
+        lambda c: c.scalar(select(table.c.id)) if inspect(c).has_table(table.name) else None
+    )

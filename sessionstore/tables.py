@@ -1,0 +1,132 @@
+"""Records in and out of their tables, sealed on the way in and opened on the way out."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from pydantic import TypeAdapter
+from pydantic_core import from_json
+from sqlalchemy import ColumnElement, Executable, Table, bindparam, delete, insert, select, update
+
+from sessionstore import records, schema, sessions
+from sessionstore.database import AnyRow
+from sessionstore.records import Ref
+from sessionstore.transaction import Transaction
+
+R = TypeVar("R", bound=records.Record)
+_BATCH = 500
+
+
+class SealedTable(Generic[R]):
+    def __init__(self, table: Table, record: type[R]) -> None:
+        self.table = table
+        self.c = table.c
+        self._record = record
+        self._plain = [field.name for field in fields(record) if field.name in table.c]
+        self.select = select(table.c.body, *(table.c[name] for name in self._plain))
+        """Narrow this, and pass it to `load`."""
+        self.of_session = table.c.session_id == bindparam("session")
+        self.among = self.of_session & table.c.seq.in_(bindparam("seqs"))
+        self._insert = insert(table)
+        self._update = update(table).where(self.of_session, table.c.seq == bindparam("number"))
+        self._delete = delete(table).where(self.among)
+        self._all = self.select.where(self.of_session).order_by(table.c.seq)
+
+    def add(self, tx: Transaction, record: R) -> R:
+        return self.add_all(tx, [record])[0]
+
+    def add_all(self, tx: Transaction, new: Sequence[R]) -> list[R]:
+        """Number and store records, which are all of one session."""
+        if not new:
+            return []
+        numbers = sessions.reserve(tx, new[0].session_id, len(new))
+        numbered = [replace(record, seq=seq) for record, seq in zip(new, numbers, strict=True)]
+        self.insert(tx, numbered)
+        return numbered
+
+    def insert(
+        self, tx: Transaction, numbered: Sequence[R], extras: Sequence[Mapping[str, Any]] = ()
+    ) -> None:
+        """Store records whose numbers were reserved in this transaction."""
+        rows = [self._encode(tx, record) for record in numbered]
+        for row, extra in zip(rows, extras, strict=False):
+            row.update(extra)
+        tx.run_for_each(self._insert, rows)
+
+    def save(self, tx: Transaction, record: R, **extra: Any) -> bool:
+        """Overwrite a record. False if it is gone."""
+        row = self._encode(tx, record)
+        session, number = row.pop("session_id"), row.pop("seq")
+        return bool(tx.run(self._update, session=session, number=number, **row, **extra).rowcount)
+
+    def set(self, tx: Transaction, refs: Iterable[Ref], **columns: Any) -> int:
+        """Change plain columns only."""
+        return _count(tx, update(self.table).where(self.among).values(**columns), refs)
+
+    def remove(self, tx: Transaction, refs: Iterable[Ref]) -> int:
+        return _count(tx, self._delete, refs)
+
+    def remove_where(self, tx: Transaction, session_id: str, *where: ColumnElement[bool]) -> int:
+        statement = delete(self.table).where(self.of_session, *where)
+        return tx.run(statement, session=session_id).rowcount
+
+    def all(self, tx: Transaction, session_id: str) -> list[R]:
+        """Whatever the audience or age: not for anything that a reply is made from."""
+        return self.load(tx, self._all, session=session_id)
+
+    def load(self, tx: Transaction, query: Executable, /, **values: Any) -> list[R]:
+        return [self.decode(tx, row) for row in tx.run(query, **values).all()]
+
+    def decode(self, tx: Transaction, row: AnyRow) -> R:
+        """Takes a row of `select`, which may have more columns at its end."""
+        values = dict(zip(self._plain, row[1:], strict=False))
+        place = f"{self.table.name}/{values['seq']}"
+        values.update(from_json(tx.keys.seal(values["session_id"]).open(place, row[0])))
+        return self._adapter.validate_python(values)
+
+    def _encode(self, tx: Transaction, record: R) -> dict[str, Any]:
+        row = {name: getattr(record, name) for name in self._plain}
+        body = self._adapter.dump_json(record, exclude=set(row))
+        row["body"] = tx.keys.seal(record.session_id).close(f"{self.table.name}/{record.seq}", body)
+        return row
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[R]:
+        return TypeAdapter(self._record)
+
+
+def batches(refs: Iterable[Ref]) -> list[tuple[str, list[int]]]:
+    """Refs by session, few enough at a time for one statement."""
+    by_session: defaultdict[str, list[int]] = defaultdict(list)
+    for session_id, seq in refs:
+        by_session[session_id].append(seq)
+    return [
+        (session_id, seqs[start : start + _BATCH])
+        for session_id, seqs in by_session.items()
+        for start in range(0, len(seqs), _BATCH)
+    ]
+
+
+def _count(tx: Transaction, statement: Executable, refs: Iterable[Ref]) -> int:
+    return sum(tx.run(statement, session=name, seqs=seqs).rowcount for name, seqs in batches(refs))
+
+
+INBOX = SealedTable(schema.inbox, records.Waiting)
+OUTBOX = SealedTable(schema.outbox, records.Outgoing)
+TURNS = SealedTable(schema.turns, records.Turn)
+FACTS = SealedTable(schema.facts, records.Fact)
+SUMMARIES = SealedTable(schema.summaries, records.Summary)
+IMPORTS = SealedTable(schema.imports, records.Imported)
+REMINDERS = SealedTable(schema.reminders, records.Reminder)
+CONFIRMATIONS = SealedTable(schema.confirmations, records.Confirmation)
+LINK_CODES = SealedTable(schema.link_codes, records.LinkCode)
+API_TOKENS = SealedTable(schema.api_tokens, records.ApiToken)
+TRACES = SealedTable(schema.traces, records.Trace)
+
+MEMORIES: Mapping[records.Kind, SealedTable[Any]] = {
+    "turn": TURNS,
+    "fact": FACTS,
+    "summary": SUMMARIES,
+}

@@ -1,0 +1,108 @@
+"""Which background work is due: turns to read for facts, and days to summarise.
+
+The rows themselves say so, so missed days catch up and no process leads. A claim only spares a
+second process the same model calls; each result is checked again as it is committed. These are
+the only reads that see expired turns, so that none is lost unsummarised.
+"""
+
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, func, or_, select, union, update
+
+from sessionstore import schema, sessions
+from sessionstore.database import database_now
+from sessionstore.records import Turn
+from sessionstore.tables import TURNS
+from sessionstore.transaction import Transaction
+
+_NEVER_QUIET_SECONDS = 3600
+_session = schema.sessions.c
+_unread = TURNS.c.extract_at.is_not(None)
+
+
+class Day(NamedTuple):
+    conversation: str
+    day: str
+
+
+def due_sessions(tx: Transaction, *, eager: bool = False) -> list[str]:
+    """`eager` waits neither for a conversation to go quiet nor for a pause after a failure."""
+    to_extract = select(TURNS.c.session_id).where(_unread)
+    if not eager:
+        to_extract = to_extract.group_by(TURNS.c.session_id, TURNS.c.conversation).having(
+            _quiet(tx)
+        )
+    to_summarise = select(TURNS.c.session_id).where(TURNS.c.summarise_at <= tx.now)
+    query = select(_session.id).where(_session.id.in_(union(to_extract, to_summarise)))
+    if not eager:
+        query = query.where(_session.upkeep_retry_at <= tx.now)
+    return list(
+        tx.run(query.where(sessions.live, _session.upkeep_until < database_now())).scalars()
+    )
+
+
+def claim(tx: Transaction, session_id: str, seconds: float) -> int | None:
+    """How many rounds have failed in a row, or None if the session is taken or gone."""
+    statement = (
+        update(schema.sessions)
+        .where(sessions.this_session, sessions.live, _session.upkeep_until < database_now())
+        .values(upkeep_until=database_now() + seconds)
+        .returning(_session.upkeep_failures)
+    )
+    return tx.run(statement, session=session_id).scalar()
+
+
+def extend(tx: Transaction, session_ids: list[str], seconds: float) -> None:
+    claimed = _session.id.in_(session_ids) & (_session.upkeep_until > 0)
+    tx.run(update(schema.sessions).where(claimed).values(upkeep_until=database_now() + seconds))
+
+
+def release(
+    tx: Transaction, session_id: str, failures: int, retry_at: float, problem: str | None
+) -> None:
+    tx.run(
+        update(schema.sessions).where(sessions.this_session),
+        session=session_id,
+        upkeep_until=0,
+        upkeep_failures=failures,
+        upkeep_retry_at=retry_at,
+        upkeep_problem=problem,
+    )
+
+
+def unread_conversations(tx: Transaction, session_id: str, *, eager: bool) -> list[str]:
+    query = (
+        select(TURNS.c.conversation)
+        .where(TURNS.of_session, _unread)
+        .group_by(TURNS.c.conversation)
+        .order_by(func.min(TURNS.c.at))
+    )
+    return list(tx.run(query if eager else query.having(_quiet(tx)), session=session_id).scalars())
+
+
+def unread_turns(tx: Transaction, session_id: str, conversation: str, most: int) -> list[Turn]:
+    query = TURNS.select.where(TURNS.of_session, _unread, TURNS.c.conversation == conversation)
+    return TURNS.load(tx, query.order_by(TURNS.c.at, TURNS.c.seq).limit(most), session=session_id)
+
+
+def unsummarised_days(tx: Transaction, session_id: str, until: float) -> list[Day]:
+    query = select(TURNS.c.conversation, TURNS.c.day).where(
+        TURNS.of_session, TURNS.c.summarise_at <= until
+    )
+    return sorted(
+        (Day(*row) for row in tx.run(query.distinct(), session=session_id)), key=lambda d: d.day
+    )
+
+
+def turns_of(tx: Transaction, session_id: str, day: Day) -> list[Turn]:
+    query = TURNS.select.where(
+        TURNS.of_session, TURNS.c.conversation == day.conversation, TURNS.c.day == day.day
+    )
+    return TURNS.load(tx, query.order_by(TURNS.c.at, TURNS.c.seq), session=session_id)
+
+
+def _quiet(tx: Transaction) -> ColumnElement[bool]:
+    return or_(
+        func.max(TURNS.c.extract_at) <= tx.now,
+        func.min(TURNS.c.extract_at) <= tx.now - _NEVER_QUIET_SECONDS,
+    )
