@@ -48,12 +48,13 @@ class Provider(ABC):
         self.max_tokens = max_tokens
         self.deadlines = deadlines
         self.refused: frozenset[str] = frozenset()
+        self._keep_alive = False
 
     @abstractmethod
     def _request(self, question: Question, without: Set[str]) -> Json: ...
 
     @abstractmethod
-    async def _post(self, body: bytes) -> Events: ...
+    async def _post(self, body: bytes, headers: Mapping[str, str]) -> Events: ...
 
     @abstractmethod
     async def close(self) -> None: ...
@@ -84,7 +85,7 @@ class Provider(ABC):
             request = self._compose(question, without)
             answer = self.answer_type(request)
             complaint = await receive(
-                self._post(_encode(request)),
+                self._open(_encode(request)),
                 answer,
                 on_text,
                 model=self.name,
@@ -98,6 +99,13 @@ class Provider(ABC):
             if feature is None:
                 raise complaint.error(self.name, answer.usage())
             without |= {feature}
+
+    async def _open(self, body: bytes) -> Events:
+        # llama.cpp hangs up after a stream although it promised not to, and the next step of a
+        # tool loop would be written to that connection. Reuse none until the server is known.
+        events = await self._post(body, {} if self._keep_alive else {"Connection": "close"})
+        self._keep_alive = events.response.headers.get("server") != "llama.cpp"
+        return events
 
     def _compose(self, question: Question, without: Set[str]) -> Json:
         if question.shape and (FORMAT in without or not self.shows_schema):

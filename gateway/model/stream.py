@@ -7,16 +7,25 @@ who sees any other error knows that the person was shown nothing.
 
 import asyncio
 import json
-from collections.abc import AsyncIterable, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, Self
 
 from gateway.model.call import Answer
 from gateway.model.complaint import Complaint
 from gateway.model.contract import ModelUnavailable, StreamCut
 
-Events = AbstractAsyncContextManager[AsyncIterable[Any]]
+
+class Events(Protocol):
+    """A stream from either SDK."""
+
+    response: Any
+
+    def __aiter__(self) -> AsyncIterator[Any]: ...
+
+    async def __aenter__(self) -> Self: ...
+
+    async def __aexit__(self, kind: Any, error: Any, traceback: Any, /) -> None: ...
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Claude, through Anthropic's Messages API."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 
 import anthropic
 
@@ -42,11 +42,12 @@ class Claude(Provider):
     def _request(self, question: Question, without: Set[str]) -> Json:
         return compose(self.name, question, without)
 
-    async def _post(self, body: bytes) -> Events:
+    async def _post(self, body: bytes, headers: Mapping[str, str]) -> Events:
         # `object` leaves each event a plain dict, where a typed model would be built for each word.
         return await self._client.post(
             "/v1/messages",
             content=body,
+            options={"headers": headers},
             cast_to=object,
             stream=True,
             stream_cls=anthropic.AsyncStream[object],

@@ -209,6 +209,8 @@ class FakeModelServer(ABC):
 
     api_key: str
     url: str
+    brand = "fake"
+    """The Server header of its streams."""
 
     def __init__(self, *, record: bool = True, delay: float = 0) -> None:
         self.record = record
@@ -222,6 +224,8 @@ class FakeModelServer(ABC):
         """The valid ones, those that met an outage included."""
         self.rejections: list[str] = []
         """Why each invalid request was turned down."""
+        self.connections: set[object] = set()
+        """Those that have carried a call."""
         self.calls = 0
         self.checks = 0
         """Calls with room for a few tokens only. They test the key, and skip script and record."""
@@ -326,6 +330,7 @@ class FakeModelServer(ABC):
         hold = self._hold if self._hold and self._hold.when(request) else None
         if self.record:
             self.requests.append(request)
+            self.connections.add(http.transport)
         self.calls += 1
         self._arrival.set()
         self.active += 1
@@ -364,13 +369,14 @@ class FakeModelServer(ABC):
         if not streams and isinstance(answer, Reply):
             return web.json_response(self._whole(request, answer))
         if not streams:
-            return _drop(http, web.Response())
+            return drop(http, web.Response())
         cut = answer if isinstance(answer, Cut) else None
         frames = self._frames(request, Reply(cut.text) if cut else answer, finish=not cut)
         if not (self.record or hold or cut):
             body = b"".join(frame.data for frame in frames)
             return web.Response(body=body, content_type="text/event-stream")
-        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        response = web.StreamResponse(headers={"Server": self.brand})
+        response.content_type = "text/event-stream"
         with suppress(ConnectionError):  # The client may be killed at any moment.
             await response.prepare(http)
             shown = ""
@@ -394,10 +400,10 @@ class FakeModelServer(ABC):
             case "reset":
                 # A client drops what it has not read when the connection fails; let it read first.
                 await asyncio.sleep(0.05)
-                _drop(http, response)
+                drop(http, response)
 
 
-def _drop(http: web.Request, response: web.StreamResponse) -> web.StreamResponse:
+def drop(http: web.Request, response: web.StreamResponse) -> web.StreamResponse:
     if http.transport:
         http.transport.abort()
     return response
