@@ -1,0 +1,111 @@
+"""Telegram Desktop's JSON export, of one chat or of a whole account."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from gateway.memory.history.cursor import Cursor
+from gateway.memory.history.entry import Entry
+from gateway.memory.history.plain import read_turn
+from gateway.memory.history.records import HistoryTurn
+from gateway.memory.history.source import Source
+from gateway.memory.history.times import TimeReader
+
+SECTIONS = ("messages", "chats", "left_chats")
+_ONE_TO_ONE = ("personal_chat", "bot_chat")
+
+
+@dataclass(slots=True)
+class _Account:
+    user: str = ""
+
+
+@dataclass(slots=True)
+class _Chat:
+    """Filled in as the cursor passes its fields."""
+
+    account: _Account
+    fields: dict[str, str] = field(default_factory=dict)
+
+    def is_bot(self, sender: str | None) -> bool:
+        return self.fields.get("type") == "bot_chat" and self._is_peer(sender)
+
+    def is_exporter(self, sender: str | None) -> bool | None:
+        if self.fields.get("type") == "saved_messages":
+            return True
+        if sender and self.account.user:
+            return sender == self.account.user
+        if sender and "id" in self.fields and self.fields.get("type") in _ONE_TO_ONE:
+            return not self._is_peer(sender)
+        return None
+
+    def _is_peer(self, sender: str | None) -> bool:
+        """A one-to-one chat has the id of the other side."""
+        return sender is not None and sender == self.fields.get("id")
+
+
+def read_telegram(source: Source, times: TimeReader) -> Iterator[HistoryTurn]:
+    cursor = Cursor(source)
+    read_ahead: list[_Chat] = []
+    for index, chat in enumerate(_chats(cursor)):
+        if not chat.fields.keys() >= {"id", "type"}:
+            # The keys were sorted, which puts a chat's type after its messages.
+            read_ahead = read_ahead or list(_chats(Cursor(Source(source.path))))
+            chat = read_ahead[index]
+        name = chat.fields.get("name")
+        in_chat = f" of the chat {name!r:.40}" if name else ""
+        for number, value in enumerate(cursor.values(), 1):
+            yield from _read_message(Entry(value, f"Message {number}{in_chat}", times), chat)
+
+
+def _chats(cursor: Cursor) -> Iterator[_Chat]:
+    """Stop before each chat's list of messages."""
+    for _ in cursor.documents():
+        yield from _chats_within(cursor, _Account())
+
+
+def _chats_within(cursor: Cursor, account: _Account) -> Iterator[_Chat]:
+    if not cursor.at_object:
+        return
+    chat = _Chat(account)
+    for key in cursor.keys_in_object():
+        if key == "messages" and cursor.at_array:
+            yield chat
+        elif key in ("id", "type", "name"):
+            chat.fields[key] = _label(cursor.value())
+        elif key == "personal_information" and cursor.at_object:
+            about = {key: cursor.value() for key in cursor.keys_in_object()}
+            account.user = _label(about.get("user_id"))
+        elif key in ("chats", "left_chats"):
+            yield from _chats_within(cursor, account)
+        elif key == "list" and cursor.at_array:
+            for _ in cursor.elements():
+                yield from _chats_within(cursor, account)
+
+
+def _label(value: object) -> str:
+    return str(value or "").strip().removesuffix(".0")
+
+
+def _read_message(entry: Entry, chat: _Chat) -> Iterator[HistoryTurn]:
+    if entry.has("role"):  # Other programs call their list "messages" too.
+        yield from read_turn(entry)
+        return
+    if (entry.label("type") or "").lower() == "service" or not (text := entry.text("text")):
+        return
+    # Channels post as "channel123", and exports before 2021 have bare numbers.
+    from_id = (entry.label("from_id") or "").removeprefix("user")
+    sender = from_id or None
+    is_bot = chat.is_bot(sender)
+    chat_id = chat.fields.get("id") or chat.fields.get("name", "")
+    yield HistoryTurn(
+        role="assistant" if is_bot else "user",
+        text=text,
+        # "date" is in the exporting computer's zone, which the file does not name.
+        at=entry.time("date_unixtime" if entry.label("date_unixtime") else "date"),
+        conversation=f"telegram:{chat_id}",
+        id=entry.label("id"),
+        source_id=entry.label("id"),
+        speaker=None if is_bot else entry.label("from") or "Deleted Account",
+        author=f"telegram:{from_id}" if from_id.isdecimal() else None,
+        own=False if entry.has("forwarded_from") else chat.is_exporter(sender),
+    )
