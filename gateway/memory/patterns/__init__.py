@@ -1,0 +1,12 @@
+"""Finds facts in a person's words without a model.
+
+A wrong fact sits in every later prompt, while a missed one can still be recalled from its turn.
+So a pattern must match a plain assertion from its first word, and a slot, which lets a new fact
+replace an old one, is given only where the two cannot both be true.
+"""
+
+from gateway.memory.patterns.claims import same_claim
+from gateway.memory.patterns.facts import Found, find_facts
+from gateway.memory.patterns.rules import Category
+
+__all__ = ["Category", "Found", "find_facts", "same_claim"]
