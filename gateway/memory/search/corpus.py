@@ -30,13 +30,17 @@ class Corpus:
         self.keys: list[Hashable] = []
         self.rows: dict[Hashable, int] = {}
         self.audiences: dict[str, int] = {}
-        self.speakers: dict[str | None, int] = {}
+        self.speakers_called: dict[str, list[int]] = {}
+        """For each term, the speakers that have it in their name."""
+        self._speakers: dict[str | None, int] = {}
         self._conversations: dict[tuple[str, str], int] = {}
         self.documents = Table(
             at=np.float64,
             kind=np.int8,
             by_assistant=np.bool_,
-            traits=np.uint8,
+            asks=np.bool_,
+            about_self=np.bool_,
+            tells_time=np.bool_,
             speaker=np.int32,
             audience=np.int32,
             conversation=np.int32,
@@ -68,12 +72,19 @@ class Corpus:
         row, first_passage = len(self.keys), len(self.passages)
         length = sum(self._add_passage(row, document.text, *span) for span in spans(document.text))
         conversation = (document.audience, document.conversation)
+        traits = cues.traits(document.text)
+        by_assistant = document.role == "assistant"
         self.documents.append(
             at=document.at,
             kind=KINDS.index(document.kind),
-            by_assistant=document.role == "assistant",
-            traits=cues.traits(document.text),
-            speaker=self.speakers.setdefault(document.speaker, len(self.speakers)),
+            by_assistant=by_assistant,
+            asks=traits.asks,
+            # A fact is about the person however it is worded. A bot's "I" is only politeness, but
+            # an assistant with a name is the other person in an imported dialogue.
+            about_self=document.kind == "fact"
+            or (traits.about_self and (not by_assistant or document.speaker is not None)),
+            tells_time=traits.tells_time,
+            speaker=self._speaker(document.speaker),
             audience=self.audiences.setdefault(document.audience, len(self.audiences)),
             conversation=self._conversations.setdefault(conversation, len(self._conversations)),
             terms=length,
@@ -97,6 +108,16 @@ class Corpus:
     def passages_of(self, row: int) -> slice:
         first = int(self.documents["first_passage"][row])
         return slice(first, first + int(self.documents["passages"][row]))
+
+    def span(self, passage: int) -> tuple[int, int]:
+        return int(self.passages["start"][passage]), int(self.passages["end"][passage])
+
+    def _speaker(self, name: str | None) -> int:
+        if name not in self._speakers:
+            self._speakers[name] = len(self._speakers)
+            for term in terms(name or ""):
+                self.speakers_called.setdefault(term, []).append(self._speakers[name])
+        return self._speakers[name]
 
     def _add_passage(self, row: int, text: str, start: int, end: int) -> int:
         """Returns the number of its terms."""

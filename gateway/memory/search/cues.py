@@ -1,37 +1,90 @@
-"""What a text's wording gives away, beyond its topic."""
+"""What wording gives away beyond its topic: who is meant, and what kind of thing is wanted.
+
+Cues only shift weight between signals. A text that matches none is still found by its words and
+its meaning.
+"""
 
 import re
-from enum import IntFlag, auto
+from typing import NamedTuple
 
+from gateway.memory.search.records import Role
 from gateway.memory.search.terms import fold, is_question
 
+_FIRST_PERSON = re.compile(
+    r"\b(?:i|me|my|we|our|yo|mis?|soy|tengo|ich|mein\w*|wir|я|меня|мне|мо[йяеи])\b|[我私]"
+)
+_SENTENCE_END = re.compile(r"[.!?\n。]")
+_TELLS_TIME = re.compile(
+    r"\b(?:yesterday|today|tonight|tomorrow|ago|last|next|since|recently|weeks?|weekend|months?"
+    r"|years?|(?:mon|tues|wednes|thurs|fri|satur|sun)day|20\d\d"
+    r"|ayer|hoy|semana|gestern|heute|woche|вчера|сегодня|завтра|назад)\b|[昨今明][天日]"
+)
 
-class Trait(IntFlag):
+_ASKS_WHEN = re.compile(
+    r"^\W*(?:when|cuando|wann|когда)\b|\b(?:when (?:did|was|is)|how long"
+    r"|(?:what|which) (?:day|date|month|year))\b|什么时候|いつ"
+)
+_ASKS_OF_ASSISTANT = re.compile(
+    r"\b(?:did you|you (?:said|told|gave|wrote|made|sent|\w{3,}ed)|dijiste|hast du"
+    r"|ты (?:\w+ )?\w+л)\b|你说"
+)
+_ASKS_OF_USER = re.compile(r"\b(?:i|my|mis?|dije|ich|mein\w*|я|меня|мо[йяеи])\b|[我私]")
+# Only English is recognised as a request: requests lean on meaning, and the default model knows
+# the meaning of no other language.
+_WANTS_HELP = re.compile(
+    r"\b(?:i|me|should|recommend\w*|suggest\w*|advice|tips|ideas?|options|ways"
+    r"|best|good|what are some|(?:can|could|would) you)\b"
+)
+_LOOKS_BACK = re.compile(
+    r"\b(?:did|remember|remind me|recall|said|told|mentioned|discussed|talked|decided|ago|earlier"
+    r"|last time|you (?:gave|wrote|recommended|suggested)"
+    r"|(?:what|which|who|where|when|why|how)(?: \w+){0,2} (?:was|were|has|had|does|have i|am i)"
+    r"|(?:what|who|where|when)(?:'s| is| are) (?:my|our|\w+'s))\b"
+)
+
+
+class Traits(NamedTuple):
     """What is worth knowing about a stored text once the text itself is gone."""
 
-    ASKS = auto()
-    ABOUT_SELF = auto()
-    TELLS_TIME = auto()
+    asks: bool
+    about_self: bool
+    tells_time: bool
 
 
-_FIRST_PERSON = re.compile(r"\b(?:i|my|we|our)\b")
-_TIME = re.compile(r"\b(?:yesterday|ago|last|next|tomorrow|today|recently|week|month|year)\b")
-_ASKS_WHEN = re.compile(r"\b(?:when|how long|cuando|wann|когда)\b")
-_REQUEST = re.compile(r"\b(?:i|me|my|you)\b")
+class Intent(NamedTuple):
+    wants_help: bool
+    """It asks for something new ("what should I cook?"), and not for something that was said."""
+    asks_when: bool
+    about: Role | None
+    """Whose words it asks for, if it says."""
 
 
-def traits(text: str) -> int:
+def traits(text: str) -> Traits:
     folded = fold(text)
-    return (
-        Trait.ASKS * is_question(text)
-        + Trait.ABOUT_SELF * bool(_FIRST_PERSON.search(folded))
-        + Trait.TELLS_TIME * bool(_TIME.search(folded))
+    return Traits(is_question(text), _tells_of_self(folded), bool(_TELLS_TIME.search(folded)))
+
+
+def intent(question: str) -> Intent:
+    folded = fold(question)
+    return Intent(
+        wants_help=bool(_WANTS_HELP.search(folded)) and not _LOOKS_BACK.search(folded),
+        asks_when=bool(_ASKS_WHEN.search(folded)),
+        about=_whose_words(folded),
     )
 
 
-def asks_when(question: str) -> bool:
-    return bool(_ASKS_WHEN.search(fold(question)))
+def _tells_of_self(text: str) -> bool:
+    """Whether the first person appears in a sentence that is not a question."""
+    position = 0
+    while pronoun := _FIRST_PERSON.search(text, position):
+        end = _SENTENCE_END.search(text, pronoun.end())
+        if end is None or end[0] != "?":
+            return True
+        position = end.end()
+    return False
 
 
-def is_request(question: str) -> bool:
-    return bool(_REQUEST.search(fold(question)))
+def _whose_words(question: str) -> Role | None:
+    if _ASKS_OF_ASSISTANT.search(question):
+        return "assistant"
+    return "user" if _ASKS_OF_USER.search(question) else None

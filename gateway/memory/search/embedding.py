@@ -108,8 +108,8 @@ def pack(vectors: Vectors) -> bytes:
     """
     rows = np.atleast_2d(vectors)
     peaks = np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-12)
-    codes = np.rint(rows / peaks * 127).astype(np.int8)
-    return _DIMENSIONS.pack(rows.shape[1]) + codes.tobytes()
+    scaled: NDArray[np.int8] = np.rint(rows / peaks * 127).astype(np.int8)
+    return _DIMENSIONS.pack(rows.shape[1]) + scaled.tobytes()
 
 
 def unpack(packed: bytes) -> Vectors:

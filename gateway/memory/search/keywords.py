@@ -1,57 +1,103 @@
 """BM25 at three widths: a turn, the turns around it, and its whole sitting."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
 
-from gateway.memory.search.timeline import UNSEEN, Places, Scores, Timeline
+from gateway.memory.search.timeline import Mask, Places, Scores, Timeline
 
-_K1 = 1.2
-_B = 0.75
-# How much a word counts for the turns this far after it. Answers follow what they answer, so a
-# word reaches further forward than back.
-_OFFSETS, _SHARES = np.array([-2, -1, 0, 1, 2]), np.array([0.125, 0.25, 1, 0.5, 0.25])
+# Both are about half their textbook values. In chat, saying a word twice means little, and a longer
+# turn is more often a richer one than a wordier one.
+_SATURATION = 0.6
+_LENGTH_PENALTY = 0.4
+# What a word counts for in the turns this many steps after it. It reaches further forward than
+# back, because a reply seldom repeats the words that it replies to.
+_REACH = {-2: 0.125, -1: 0.25, 0: 1.0, 1: 0.5, 2: 0.25}
+_STEPS, _SHARES = np.array(list(_REACH)), np.array(list(_REACH.values()))
 # A pasted page has hundreds of terms. Its rarest say what it is about, at a bounded cost.
-_MOST_TERMS = 24
+_MOST_TERMS = 16
 
 
 class Keywords:
-    """Every occurrence, on a timeline, of a query's terms."""
+    """How well each place on a timeline matches a query's terms. About 1 is a very good match."""
 
-    def __init__(self, timeline: Timeline, terms: Iterable[str]) -> None:
-        corpus = timeline.corpus
-        owners = corpus.passages["document"]
-        found = []
-        for term in dict.fromkeys(terms):
-            if term in corpus.postings:
-                passages = np.array(corpus.postings[term])
-                passages = passages[timeline.places[owners[passages]] != UNSEEN]
-                if len(passages):
-                    found.append(passages)
-        found = sorted(found, key=len)[:_MOST_TERMS]
-
+    def __init__(self, timeline: Timeline, terms: Iterable[str], wanted: Mask) -> None:
+        known = (term for term in dict.fromkeys(terms) if term in timeline.corpus.postings)
+        found = sorted(filter(len, map(timeline.occurrences, known)), key=len)[:_MOST_TERMS]
         self._timeline = timeline
+        self._wanted = wanted
         self._lengths = timeline["terms"]
-        self._passages = np.concatenate(found) if found else np.empty(0, np.int32)
+        # These three have an entry for each occurrence.
+        self._passages = np.concatenate([np.empty(0, np.intp), *found])
         self._terms = np.arange(len(found)).repeat([len(passages) for passages in found])
-        self._places = timeline.places[owners[self._passages]]
+        self._places = timeline.places_of(self._passages)
+
+        terms_held, places, counts = _tally(self._terms, self._places, len(timeline))
+        self._rarity = _rarity(np.bincount(terms_held), len(timeline))
+        self.in_turn = self._scaled(self._bm25(terms_held, places, counts, self._lengths))
 
     def __bool__(self) -> bool:
         return len(self._places) > 0
 
-    def by_turn(self) -> Scores:
-        return _bm25(self._terms, self._places, self._lengths)
+    def nearby(self) -> Scores:
+        sittings = self._timeline.sittings
+        reached = self._places[:, None] + _STEPS
+        inside = (reached >= 0) & (reached < len(sittings))
+        inside &= sittings.take(reached, mode="clip") == sittings[self._places, None]
+        occurrences, steps = inside.nonzero()
+        tally = _tally(self._terms[occurrences], reached[inside], len(sittings), _SHARES[steps])
+        return self._scaled(self._bm25(*tally, self._lengths_nearby()))
 
-    def by_sitting(self) -> Scores:
+    def in_sitting(self) -> Scores:
         sittings = self._timeline.sittings
         lengths = np.bincount(sittings, self._lengths)
-        return _bm25(self._terms, sittings[self._places], lengths)[sittings]
+        tally = _tally(self._terms, sittings[self._places], len(lengths))
+        return self._scaled(self._bm25(*tally, lengths)[sittings])
+
+    def in_passages(self, passages: slice) -> Scores:
+        """The share of the query's terms, by rarity, that each of these passages holds."""
+        count = passages.stop - passages.start
+        inside = (self._passages >= passages.start) & (self._passages < passages.stop)
+        terms, held, _ = _tally(self._terms[inside], self._passages[inside] - passages.start, count)
+        return np.bincount(held, self._rarity[terms] / self._rarity.sum(), count)
+
+    def _lengths_nearby(self) -> Scores:
+        lengths: Scores = self._lengths.astype(float)
+        for steps, share in _REACH.items():
+            if steps:
+                lengths += share * self._timeline.shifted(self._lengths, steps)
+        return lengths
+
+    def _bm25(self, terms: Places, units: Places, counts: Scores, lengths: Scores) -> Scores:
+        relative = lengths[units] * (len(lengths) / max(lengths.sum(), 1))
+        damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * relative)
+        return np.bincount(units, self._rarity[terms] * counts / (counts + damping), len(lengths))
+
+    def _scaled(self, scores: Scores) -> Scores:
+        """Halfway between a share of the best score and a multiple of one unique word's worth.
+
+        The first alone would crown a poor match when there is no good one. The second alone would
+        let a long question drown the other signals.
+        """
+        best = float(scores[self._wanted].max())
+        unique_word = math.log1p((len(scores) - 0.5) / 1.5)
+        return scores / (math.sqrt(best * unique_word) or 1.0)
 
 
-def _bm25(terms: Places, units: Places, lengths: Scores) -> Scores:
-    pairs, counts = np.unique(terms * len(lengths) + units, return_counts=True)
-    terms, units = np.divmod(pairs, len(lengths))
-    holders = np.bincount(terms)
-    rarity = np.log1p((len(lengths) - holders + 0.5) / (holders + 0.5))
-    damping = _K1 * (1 - _B + _B * lengths[units] * (len(lengths) / lengths.sum()))
-    return np.bincount(units, rarity[terms] * counts / (counts + damping), len(lengths))
+def _rarity(holders: Places, total: int) -> Scores:
+    return np.log1p((total - holders + 0.5) / (holders + 0.5))
+
+
+def _tally(
+    terms: Places, units: Places, unit_count: int, shares: Scores | None = None
+) -> tuple[Places, Places, Scores]:
+    """Each distinct pair of a term and a unit, and how much of it there is."""
+    pairs = terms * unit_count + units
+    order = pairs.argsort(kind="stable")
+    pairs = pairs[order]
+    is_first = np.ones(len(pairs), np.bool_)
+    is_first[1:] = pairs[1:] != pairs[:-1]
+    amounts = np.ones(len(pairs)) if shares is None else shares[order]
+    firsts = order[is_first]
+    return terms[firsts], units[firsts], np.add.reduceat(amounts, is_first.nonzero()[0])

@@ -1,43 +1,81 @@
-"""Keywords, meaning and dates, added into one score."""
+"""A score is a weighted sum of signals, with one set of weights for each reason to search memory.
+
+docs/recall.md explains the signals, and how the weights were chosen and measured.
+"""
 
 import numpy as np
 
-from gateway.memory.search.dates import named_range
-from gateway.memory.search.keywords import Keywords
 from gateway.memory.search.records import Hit, Query
-from gateway.memory.search.terms import terms
-from gateway.memory.search.timeline import UNSEEN, Timeline
+from gateway.memory.search.signals import Signal, Signals
+from gateway.memory.search.timeline import UNSEEN, Mask, Places, Scores, Timeline
+
+# "When did we fix the roof?" shares words with its answer, or with the turns around it.
+LOOKUP: dict[Signal, float] = {
+    Signals.keywords_nearby: 4.0,
+    Signals.keywords_in_sitting: 1.8,
+    Signals.meaning: 0.4,
+    Signals.meaning_nearby: 0.4,
+    Signals.answers_like_question: 0.3,
+    Signals.date: 4.5,
+    Signals.speaker: 2.2,
+    Signals.tells_when: 2.0,
+    Signals.tells_time: 0.5,
+    Signals.about_self: 0.7,
+    Signals.opens_sitting: 0.7,
+    Signals.asks: -0.3,
+    Signals.length: -0.4,
+    Signals.importance: 0.5,
+}
+
+# "What should I cook?" shares no word with "I'm vegan". It needs what the person has said about
+# themselves, more than earlier requests like it or the long replies that those got.
+REQUEST: dict[Signal, float] = {
+    Signals.meaning: 1.0,
+    Signals.keywords: 1.0,
+    Signals.date: 1.0,
+    Signals.about_self: 0.8,
+    Signals.asks: -0.6,
+    Signals.by_assistant: -0.6,
+    Signals.length: -0.8,
+    Signals.importance: 0.5,
+}
 
 
 def rank(timeline: Timeline, query: Query, limit: int) -> list[Hit]:
+    wanted = _wanted(timeline, query)
+    if not wanted.any():
+        return []
+    signals = Signals(timeline, query, wanted)
+    weights = REQUEST if signals.wants_help else LOOKUP
+    present = {signal: values for signal in weights if (values := signal(signals)) is not None}
+    parts = np.array(list(present.values()), np.float32)
+    parts *= np.array([[weights[signal]] for signal in present], np.float32)
+    scores = parts.sum(axis=0)
+
+    best = _best(scores, timeline, wanted & signals.any_evidence(), limit)
+    names = [signal.__name__ for signal in present]
     corpus = timeline.corpus
-    parts = {"keywords": np.zeros(len(timeline))}
-    if keywords := Keywords(timeline, terms(query.text)):
-        scores = keywords.by_turn()
-        parts["keywords"] = 4 * scores / scores.max()
-    if days := named_range(query.text, query.now, query.zone):
-        parts["date"] = 4.0 * ((timeline.at >= days[0]) & (timeline.at < days[1]))
-    eligible = sum(parts.values(), np.zeros(len(timeline))) > 0
-    close = np.zeros(len(corpus.passages))
-    if query.vector is not None and len(query.vector) == corpus.vectors.dimensions:
-        audience = None if query.audience is None else corpus.audiences[query.audience]
-        close = np.append(corpus.vectors.closeness(query.vector, audience), 0)
-        close = close[corpus.passages["slot"]]
-        best = np.maximum.reduceat(close, corpus.documents["first_passage"])[timeline.rows]
-        parts["meaning"] = 8 * best
-        eligible |= best != 0
-    if query.since is not None:
-        eligible &= timeline.at >= query.since
-    if query.until is not None:
-        eligible &= timeline.at < query.until
-    eligible[[place for place in map(timeline.place_of, query.exclude) if place != UNSEEN]] = False
-    total = sum(parts.values(), np.zeros(len(timeline)))
     hits = []
-    for place in [place for place in np.argsort(-total) if eligible[place]][:limit]:
-        row = timeline.rows[place]
-        passages = corpus.passages_of(row)
-        passage = passages.start + close[passages].argmax()
-        span = int(corpus.passages["start"][passage]), int(corpus.passages["end"][passage])
-        reasons = {name: float(part[place]) for name, part in parts.items()}
-        hits.append(Hit(corpus.keys[row], span, float(total[place]), reasons))
+    for row, values in zip(timeline.rows[best].tolist(), parts.T[best].tolist(), strict=True):
+        reasons = {name: value for name, value in zip(names, values, strict=True) if value}
+        span = corpus.span(signals.best_passage(corpus.passages_of(row)))
+        hits.append(Hit(corpus.keys[row], span, sum(values), reasons))
     return hits
+
+
+def _wanted(timeline: Timeline, query: Query) -> Mask:
+    wanted = np.ones(len(timeline), np.bool_)
+    if query.since is not None:
+        wanted &= timeline.at >= query.since
+    if query.until is not None:
+        wanted &= timeline.at < query.until
+    wanted[[place for place in map(timeline.place_of, query.exclude) if place != UNSEEN]] = False
+    return wanted
+
+
+def _best(scores: Scores, timeline: Timeline, candidates: Mask, limit: int) -> Places:
+    """The places of the highest scores, and of equal ones the latest first."""
+    places = candidates.nonzero()[0]
+    if len(places) > limit:
+        places = places[scores[places] >= np.partition(scores[places], -limit)[-limit]]
+    return places[np.lexsort((-timeline.at[places], -scores[places]))[:limit]]

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from gateway.memory.search.corpus import KINDS, Corpus
 from gateway.memory.search.records import Query
 
-Scores = NDArray[np.floating[Any]]
+Scores = NDArray[Any]
 Mask = NDArray[np.bool_]
-Places = NDArray[np.integer[Any]]
+Places = NDArray[np.intp]
 
 UNSEEN = -1
-_PAUSE_SECONDS = 60 * 60
+_PAUSE_SECONDS = 3 * 60 * 60
 
 
 class Timeline:
@@ -47,7 +47,6 @@ class Timeline:
         self.opens: Mask = np.ones(len(rows), np.bool_)
         """Whether each place is the first of its sitting."""
         self.opens[1:] = (threads[1:] != threads[:-1]) | (at[1:] - at[:-1] > _PAUSE_SECONDS)
-        self.openings: Places = self.opens.nonzero()[0]
         self.sittings: Places = self.opens.cumsum() - 1
 
     def __len__(self) -> int:
@@ -60,16 +59,24 @@ class Timeline:
         row = self.corpus.rows.get(key)
         return UNSEEN if row is None else int(self.places[row])
 
-    def previous(self, values: Scores) -> Scores:
-        """Each place's value from the turn before it in its sitting, or zero."""
-        shifted = np.zeros(len(values))
-        shifted[1:] = values[:-1]
-        shifted[self.opens] = 0
-        return shifted
+    def places_of(self, passages: Places) -> Places:
+        rows: Places = self.corpus.passages["document"][passages]
+        return self.places[rows]
 
-    def best_in_sitting(self, values: Scores) -> Scores:
-        best: Scores = np.maximum.reduceat(values, self.openings)[self.sittings]
-        return best
+    def occurrences(self, term: str) -> Places:
+        """The passage of every visible occurrence of a term."""
+        passages = np.array(self.corpus.postings.get(term, ()), np.intp)
+        visible: Mask = self.places_of(passages) != UNSEEN
+        return passages[visible]
+
+    def shifted(self, values: Scores, steps: int) -> Scores:
+        """Each value moved this many turns later, with zeros where it would leave its sitting."""
+        target, source = slice(steps, None), slice(None, -steps)
+        if steps < 0:
+            target, source = slice(None, steps), slice(-steps, None)
+        moved = np.zeros(len(values))
+        moved[target] = values[source] * (self.sittings[target] == self.sittings[source])
+        return moved
 
 
 def _visible(corpus: Corpus, query: Query) -> Mask:

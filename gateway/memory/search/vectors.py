@@ -25,7 +25,7 @@ class VectorStore:
     """One byte a dimension, in slots that are numbered in order of arrival."""
 
     def __init__(self) -> None:
-        self.dimensions: int | None = None
+        self.dimensions = 0
         self._blocks: list[bytes] = []
         self._scales = array("f")
         self._sums: dict[int, Vectors] = {}
@@ -51,11 +51,17 @@ class VectorStore:
         self._counts[audience] += len(codes)
         return first
 
-    def closeness(self, query: Vectors, audience: int | None) -> Vectors:
-        """For each slot, the cosine of its vector and the query, both less the audience's mean."""
+    def closeness(self, query: Vectors, audience: int | None, apart_from: list[int]) -> Vectors:
+        """For each slot, the cosine of its vector and the query, both less the audience's mean.
+
+        Whatever the slots in `apart_from` have in common is taken out of the query first.
+        """
         mean = self._mean(audience)
         direction = query - mean
-        direction /= max(float(direction @ direction) ** 0.5, 1e-6)
+        if apart_from:
+            common = _unit(np.mean([self._vector(slot) for slot in apart_from], axis=0) - mean)
+            direction -= (direction @ common) * common
+        direction = _unit(direction)
         # Expanding (v - mean) needs only two dot products a vector, and no centred copy of them.
         axes = np.array([direction, mean], np.float32).T
         products = np.concatenate([self._rows(block) @ axes for block in self._blocks])
@@ -64,13 +70,22 @@ class VectorStore:
         cosines: Vectors = (along - mean @ direction) / lengths
         return cosines
 
+    def _vector(self, slot: int) -> Vectors:
+        block, row = divmod(slot, _BLOCK_ROWS)
+        codes = np.frombuffer(self._blocks[block], np.int8, self.dimensions, row * self.dimensions)
+        return codes * np.float32(self._scales[slot])
+
     def _rows(self, block: bytes) -> Vectors:
-        return np.frombuffer(block, np.int8).reshape(-1, self.dimensions or 1).astype(np.float32)
+        return np.frombuffer(block, np.int8).reshape(-1, self.dimensions).astype(np.float32)
 
     def _mean(self, audience: int | None) -> Vectors:
         audiences = [known for known in self._sums if audience in (None, known)]
-        total = np.zeros(self.dimensions or 0, np.float32)
+        total = np.zeros(self.dimensions, np.float32)
         for known in audiences:
             total += self._sums[known]
         total /= sum(self._counts[known] for known in audiences) + _PRIOR_ROWS
         return total
+
+
+def _unit(vector: Vectors) -> Vectors:
+    return vector / np.float32(max(float(vector @ vector) ** 0.5, 1e-6))

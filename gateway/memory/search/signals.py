@@ -1,0 +1,159 @@
+"""The evidence for and against each place on a timeline. `ranking` says what each is worth."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from gateway.memory.search import cues
+from gateway.memory.search.dates import Range, possible_ranges
+from gateway.memory.search.keywords import Keywords
+from gateway.memory.search.meaning import Meaning
+from gateway.memory.search.records import Query
+from gateway.memory.search.terms import terms
+from gateway.memory.search.timeline import UNSEEN, Mask, Scores, Timeline
+
+_DAY = 24 * 60 * 60
+# People tell of things for some days afterwards, and of plans only shortly before.
+_FADE_AFTER = 7 * _DAY
+_FADE_BEFORE = 2 * _DAY
+
+Signal = Callable[["Signals"], Scores | Mask | None]
+"""A value for each place, or None where the query gives it nothing to go on."""
+
+
+class Signals:
+    def __init__(self, timeline: Timeline, query: Query, wanted: Mask) -> None:
+        self._timeline = timeline
+        self._query = query
+        self._intent = cues.intent(query.text)
+        words = terms(query.text)
+        name, self._by_named_speaker = _named_speaker(timeline, words)
+        # People seldom say their own name, so as a keyword it would find only the other speakers.
+        topic = [word for word in words if word not in name] or words
+        self._keywords = Keywords(timeline, topic, wanted)
+        self._meaning = Meaning(timeline, query, name if topic is not words else ())
+        self._days = _named_days(timeline, query)
+
+    @property
+    def wants_help(self) -> bool:
+        return self._intent.wants_help and self._by_named_speaker is None
+
+    def any_evidence(self) -> Mask:
+        """Where the query has a bearing at all: the other signals only reorder these places."""
+        timeline, matched = self._timeline, self._keywords.in_turn
+        evidence = self._meaning.known | (matched > 0)
+        if not evidence.all():
+            evidence |= timeline.shifted(matched * timeline["asks"], 1) > 0
+            if self._days:
+                evidence |= (timeline.at >= self._days[0]) & (timeline.at < self._days[1])
+        return evidence
+
+    def best_passage(self, passages: slice) -> int:
+        if passages.stop - passages.start == 1:
+            return int(passages.start)
+        fit = self._keywords.in_passages(passages) + 2 * self._meaning.in_passages(passages)
+        return int(passages.start + fit.argmax())
+
+    def keywords(self) -> Scores:
+        return self._keywords.in_turn
+
+    def keywords_nearby(self) -> Scores | None:
+        return self._keywords.nearby() if self._keywords else None
+
+    def keywords_in_sitting(self) -> Scores | None:
+        return self._keywords.in_sitting() if self._keywords else None
+
+    def meaning(self) -> Scores | None:
+        return self._closeness
+
+    def meaning_nearby(self) -> Scores | None:
+        """The closest of a turn, the two before it and the one after it."""
+        if self._closeness is None:
+            return None
+        best = self._closeness
+        for steps in (2, 1, -1):
+            best = np.maximum(best, self._timeline.shifted(self._closeness, steps))
+        return best
+
+    def answers_like_question(self) -> Scores | None:
+        """An answer often resembles the query less than the question that drew it out does."""
+        if self._closeness is None:
+            return None
+        return self._timeline.shifted(self._closeness * self._timeline["asks"], 1)
+
+    def date(self) -> Scores | None:
+        if self._days is None:
+            return None
+        (start, end), at = self._days, self._timeline.at
+        distance = np.maximum((start - at) / _FADE_BEFORE, (at - end) / _FADE_AFTER)
+        nearness: Scores = np.exp(-distance.clip(0, 50))
+        return nearness
+
+    def speaker(self) -> Mask | None:
+        """Said by the one that the query asks about, by name or as "I" or "you"."""
+        if self._by_named_speaker is not None or self._intent.about is None:
+            return self._by_named_speaker
+        by_assistant = self.by_assistant()
+        return by_assistant if self._intent.about == "assistant" else ~by_assistant
+
+    def tells_when(self) -> Mask | None:
+        return self.tells_time() if self._intent.asks_when else None
+
+    def tells_time(self) -> Mask:
+        return self._timeline["tells_time"]
+
+    def about_self(self) -> Mask:
+        return self._timeline["about_self"]
+
+    def opens_sitting(self) -> Mask:
+        return self._timeline.opens
+
+    def asks(self) -> Mask:
+        return self._timeline["asks"]
+
+    def by_assistant(self) -> Mask:
+        return self._timeline["by_assistant"]
+
+    def length(self) -> Scores:
+        """A text of many passages has as many chances to resemble a query by accident."""
+        length: Scores = np.log(self._timeline["passages"])
+        return length
+
+    def importance(self) -> Scores | None:
+        if not self._query.weights:
+            return None
+        importance = np.zeros(len(self._timeline))
+        for key, weight in self._query.weights.items():
+            if (place := self._timeline.place_of(key)) != UNSEEN:
+                importance[place] = weight
+        return importance
+
+    @cached_property
+    def _closeness(self) -> Scores | None:
+        """A document that still waits for its vectors is taken to be as close as its words are."""
+        known, closeness, matched = self._meaning.known, self._meaning.in_turn, self.keywords()
+        if known.all():
+            return closeness
+        if not known.any():
+            return None
+        return np.where(known, closeness, closeness.max() * matched / (matched.max() or 1))
+
+
+def _named_speaker(timeline: Timeline, words: list[str]) -> tuple[list[str], Mask | None]:
+    """The first visible speaker among the words: the words of their name, and their turns."""
+    called = timeline.corpus.speakers_called
+    for word in words:
+        if word in called and (theirs := np.isin(timeline["speaker"], called[word])).any():
+            speaker = timeline["speaker"][theirs.argmax()]
+            return [other for other in words if speaker in called.get(other, ())], theirs
+    return [], None
+
+
+def _named_days(timeline: Timeline, query: Query) -> Range | None:
+    """Of the years that "in March" could mean, the latest in which something was said then."""
+    readings = possible_ranges(query.text, query.now, query.zone)
+    for start, end in readings:
+        if ((timeline.at >= start - _FADE_BEFORE) & (timeline.at < end + _FADE_AFTER)).any():
+            return start, end
+    return readings[0] if readings else None
