@@ -1,0 +1,1 @@
+"""Slack. Importing this package loads no SDK; its modules do."""

@@ -1,0 +1,149 @@
+"""The Slack channel."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from channels.contract import (
+    Accept,
+    Address,
+    Attachment,
+    Delivery,
+    Message,
+    Pace,
+    Profile,
+    Quote,
+    Rejected,
+    Reply,
+    ReplyPart,
+)
+from channels.parts import REPEAT_MARK
+from channels.reception import Reception
+from channels.slack.api import WebApi
+from channels.slack.directory import Directory
+from channels.slack.messages import Messages
+from channels.slack.preview import Handle, Previews
+from channels.slack.receive import Intake, SocketMode, answer_request
+from channels.slack.render import render
+from channels.transport import Refused, outlasting_the_token, repeatable
+
+
+class SlackChannel:
+    """Uses Socket Mode where there is an `app_token`, and else expects signed webhooks."""
+
+    platform = "slack"
+
+    def __init__(
+        self,
+        bot_token: str,
+        *,
+        app_token: str | None = None,
+        signing_secret: str | None = None,
+        api_url: str | None = None,
+        timeout: float = 20,
+        download_timeout: float = 120,
+        heartbeat: float = 10,
+        retry_pause: float = 0.5,
+        preview_edits_per_minute: int = 30,
+    ) -> None:
+        self._api = WebApi(bot_token, api_url, timeout)
+        self._reception = Reception(self.platform, retry_pause)
+        self._directory = Directory(self._api)
+        self._messages = Messages(self._api, self._directory)
+        self._previews = Previews(self._api, self._messages, preview_edits_per_minute)
+        self._intake = Intake(self._api, self._directory, self._messages, retry_pause)
+        self._app_token = app_token
+        self._signing_secret = (signing_secret or "").strip()
+        self._download_timeout = download_timeout
+        self._heartbeat = heartbeat
+
+    @property
+    def exclusive(self) -> bool:
+        return False
+
+    async def receive(self, accept: Accept) -> None:
+        if self._app_token:
+            await SocketMode(
+                self._api, self._intake, self._reception, self._app_token, self._heartbeat
+            ).receive(accept)
+        else:
+            await self._reception.sustain(self._await_webhooks)
+
+    async def webhook(
+        self, headers: Mapping[str, str], body: bytes, accept: Accept
+    ) -> tuple[int, str]:
+        if not self._signing_secret:
+            return 404, "webhooks are off"
+        return await answer_request(self._intake, self._signing_secret, headers, body, accept)
+
+    def problem(self) -> str | None:
+        return self._reception.problem
+
+    def render(self, reply: Reply) -> list[ReplyPart]:
+        return render(reply)
+
+    def paces(self, address: Address) -> Sequence[Pace]:
+        return [Pace(f"slack:{address.chat}", 1, 1)]
+
+    async def send(self, delivery: Delivery) -> None:
+        with outlasting_the_token():
+            with repeatable():
+                if delivery.preview and await self._previews.finish(
+                    Handle.parse(delivery.preview), delivery.address, delivery.part, delivery.id
+                ):
+                    return
+            await self._post(delivery)
+
+    async def typing(self, address: Address) -> None:
+        """Slack shows an app's status only in threads."""
+        if address.thread:
+            await self._api.write(
+                "assistant.threads.setStatus",
+                channel_id=address.chat,
+                thread_ts=address.thread,
+                status="is typing…",
+            )
+
+    async def preview(self, address: Address, markdown: str, handle: str | None) -> str | None:
+        if not markdown.strip():
+            return handle
+        if handle:
+            await self._previews.advance(address, markdown, Handle.parse(handle))
+            return handle
+        started = await self._previews.start(address, markdown)
+        return str(started) if started else None
+
+    async def download(self, attachment: Attachment, limit: int) -> bytes:
+        return await self._api.download(attachment, limit, self._download_timeout)
+
+    async def profile(self, user: str) -> Profile:
+        return await self._directory.profile(user.rpartition(":")[2])
+
+    async def thread(self, message: Message) -> Sequence[Quote]:
+        return await self._directory.thread(message)
+
+    async def close(self) -> None:
+        await self._intake.close()
+        await self._api.aclose()
+
+    async def _await_webhooks(self) -> None:
+        if not self._signing_secret:
+            raise Rejected("events cannot arrive: set SLACK_APP_TOKEN or SLACK_SIGNING_SECRET")
+        await self._api.identity()
+        self._reception.working()
+        await asyncio.Event().wait()
+
+    async def _post(self, delivery: Delivery) -> None:
+        address, part = delivery.address, delivery.part
+        if part.file:
+            # A file carries no metadata to look for.
+            comment = REPEAT_MARK if delivery.maybe_sent else None
+            await self._messages.share(address, part.file, comment)
+            return
+        if delivery.maybe_sent:
+            try:
+                if await self._messages.find(address, delivery.id, delivery.created_at):
+                    return
+            except Refused:
+                part = replace(part, text=f"{REPEAT_MARK}\n\n{part.text}")
+        await self._messages.post_somehow(address, part, delivery.id)

@@ -1,0 +1,67 @@
+"""Who people are, where their DMs are, and what was said in a thread."""
+
+from collections import deque
+from contextlib import suppress
+
+from cachetools import LRUCache, TTLCache
+
+from channels.contract import Address, ChannelError, Message, Profile, Quote
+from channels.payloads import Json
+from channels.slack.api import WebApi
+from channels.slack.parse import timestamp_of, words_of
+
+_LATEST_IN_THREAD = 20
+
+
+class Directory:
+    def __init__(self, api: WebApi) -> None:
+        self._api = api
+        self._profiles: TTLCache[str, Profile] = TTLCache(10_000, 3600)
+        self._direct_chats: LRUCache[str, str] = LRUCache(10_000)
+
+    async def profile(self, user_id: str) -> Profile:
+        if profile := self._profiles.get(user_id):
+            return profile
+        user = (await self._api.read("users.info", user=user_id))["user"]
+        names = user.get("profile", {})
+        name = names.get("display_name") or names.get("real_name") or user.get("name", "")
+        profile = self._profiles[user_id] = Profile(name, user.get("tz"))
+        return profile
+
+    async def thread(self, message: Message) -> list[Quote]:
+        parent, ts = message.address.thread, timestamp_of(message)
+        if parent in (None, ts):
+            return []
+        first: list[Json] = []
+        latest: deque[Json] = deque(maxlen=_LATEST_IN_THREAD)
+        async for said in self._api.messages(message.address.chat, parent, latest=ts):
+            if said["ts"] == parent:
+                first = [said]
+            elif float(said["ts"]) < float(ts):
+                latest.append(said)
+        spoken = [(said, words) for said in (*first, *latest) if (words := words_of(said))]
+        return [Quote(await self._author(said), words) for said, words in spoken]
+
+    def note(self, address: Address) -> None:
+        if address.private and not is_unresolved(address):
+            self._direct_chats[address.user] = address.chat
+
+    async def chat_of(self, address: Address) -> str:
+        """The conversation's id, also for an address that names only the person."""
+        if not is_unresolved(address):
+            return address.chat
+        if address.user not in self._direct_chats:
+            opened = await self._api.read("conversations.open", users=address.chat)
+            self._direct_chats[address.user] = opened["channel"]["id"]
+        return self._direct_chats[address.user]
+
+    async def _author(self, said: Json) -> str:
+        if said.get("bot_id"):
+            return str(said.get("bot_profile", {}).get("name") or said.get("username") or "bot")
+        with suppress(ChannelError, KeyError):
+            return (await self.profile(said["user"])).name
+        return "someone"
+
+
+def is_unresolved(address: Address) -> bool:
+    return address.private and address.user.endswith(f":{address.chat}")

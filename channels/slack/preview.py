@@ -1,0 +1,147 @@
+"""Previews: a native stream in a thread, and an edited message elsewhere.
+
+A handle says only which message it is. What a stream holds is known just to the process that fed
+it, and whenever that is in doubt the stream is stopped and the message edited instead.
+"""
+
+import secrets
+import time
+from collections import deque
+from contextlib import suppress
+from typing import NamedTuple
+
+from cachetools import LRUCache
+
+from channels.contract import Address, MaybeSent, Reply, ReplyPart, RetryLater
+from channels.slack import render
+from channels.slack.api import WebApi
+from channels.slack.messages import Messages
+from channels.transport import Refused
+
+
+class Handle(NamedTuple):
+    kind: str
+    """How it began: as a "stream" or a "message"."""
+    chat: str
+    ts: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Handle":
+        return cls(*text.split(":"))
+
+    def __str__(self) -> str:
+        return ":".join(self)
+
+
+class _Streamed(NamedTuple):
+    length: int
+    digest: int
+
+    @classmethod
+    def of(cls, text: str) -> "_Streamed":
+        return cls(len(text), hash(text))
+
+
+class Previews:
+    def __init__(self, api: WebApi, messages: Messages, edits_per_minute: int) -> None:
+        self._api = api
+        self._messages = messages
+        self._streams: LRUCache[Handle, _Streamed] = LRUCache(1000)
+        self._stopped: LRUCache[Handle, bool] = LRUCache(1000)
+        self._edits: deque[float] = deque(maxlen=edits_per_minute)
+
+    async def start(self, address: Address, markdown: str) -> Handle | None:
+        if address.thread:
+            if not (text := render.streamable(markdown)).strip():
+                return None
+            # Not every workspace or conversation can stream.
+            with suppress(Refused):
+                return await self._start_stream(address, text)
+        tag = secrets.token_hex(8)
+        try:
+            posted = await self._messages.post(address, _first_part(markdown), tag)
+        except MaybeSent:
+            # Without its handle, a preview that did arrive would stay for ever.
+            if not (found := await self._messages.find(address, tag, time.time())):
+                raise
+            posted = found
+        return Handle("message", *posted)
+
+    async def advance(self, address: Address, markdown: str, handle: Handle) -> None:
+        if handle.kind == "message":
+            part = _first_part(markdown)
+        else:
+            text = render.streamable(markdown)
+            if await self._append(handle, text) or not text.strip():
+                return
+            await self._stop(handle)
+            part = render.without_links(_first_part(markdown))
+        if self._may_edit():
+            await self._messages.update(handle.chat, handle.ts, address, part)
+
+    async def finish(self, handle: Handle, address: Address, part: ReplyPart, tag: str) -> bool:
+        """Turn the preview into `part`. Where that cannot be done, remove it and return False."""
+        if handle.kind == "stream":
+            await self._stop(handle)
+        # Only a new message can be told not to unfurl, and a stream never was.
+        if not part.file and not (handle.kind == "stream" and render.has_link(part)):
+            with suppress(Refused):
+                await self._messages.update(handle.chat, handle.ts, address, part, tag)
+                return True
+        with suppress(Refused):
+            await self._api.write("chat.delete", channel=handle.chat, ts=handle.ts)
+        return False
+
+    async def _start_stream(self, address: Address, text: str) -> Handle:
+        _, team, user = address.user.split(":")
+        started = await self._api.write(
+            "chat.startStream",
+            channel=address.chat,
+            thread_ts=address.thread,
+            markdown_text=text,
+            recipient_team_id=team,
+            recipient_user_id=user,
+        )
+        handle = Handle("stream", started["channel"], started["ts"])
+        self._streams[handle] = _Streamed.of(text)
+        return handle
+
+    async def _append(self, handle: Handle, text: str) -> bool:
+        # It is forgotten during the call, so that an unknown outcome leaves it forgotten.
+        streamed = self._streams.pop(handle, None)
+        if not streamed or streamed != _Streamed.of(text[: streamed.length]):
+            return False
+        if addition := text[streamed.length :]:
+            try:
+                await self._api.write(
+                    "chat.appendStream", channel=handle.chat, ts=handle.ts, markdown_text=addition
+                )
+            except Refused:
+                return False
+            except RetryLater:
+                self._streams[handle] = streamed
+                raise
+        self._streams[handle] = _Streamed.of(text)
+        return True
+
+    async def _stop(self, handle: Handle) -> None:
+        self._streams.pop(handle, None)
+        if handle not in self._stopped:
+            # Slack may have closed it already.
+            with suppress(Refused):
+                await self._api.write("chat.stopStream", channel=handle.chat, ts=handle.ts)
+            self._stopped[handle] = True
+
+    def _may_edit(self) -> bool:
+        """Edits share one allowance across the workspace, and finished replies need their part."""
+        now = time.monotonic()
+        while self._edits and self._edits[0] < now - 60:
+            self._edits.popleft()
+        if len(self._edits) == self._edits.maxlen:
+            return False
+        self._edits.append(now)
+        return True
+
+
+def _first_part(markdown: str) -> ReplyPart:
+    return render.render(Reply(markdown))[0]

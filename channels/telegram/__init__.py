@@ -1,0 +1,1 @@
+"""Telegram. Importing this package loads no SDK; its modules do."""

@@ -1,0 +1,212 @@
+"""Telegram's updates as the contract's events."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from cachetools import LRUCache, TTLCache
+
+from channels import payloads
+from channels.contract import Address, Attachment, Edit, Inbound, Message, Press, Quote
+from channels.payloads import SPLIT_PASTE, Json
+from channels.split import utf16_length
+
+UPDATE_TYPES = ["message", "edited_message", "callback_query", "stopped_message_generation"]
+
+_COMMAND = re.compile(r"/([A-Za-z][A-Za-z0-9_]*)(?:@(\w+))?(?=\s|$)")
+# Some of these come with a `document` or a `photo` too, so they are looked for first.
+_UNSUPPORTED = (
+    *("animation", "sticker", "video", "video_note", "paid_media", "story"),
+    *("contact", "venue", "location", "poll", "checklist", "dice", "game"),
+)
+_PASTE_SECONDS = 2
+
+
+class Parser:
+    """Parsing an update a second time gives the same events, as a redelivery needs."""
+
+    def __init__(self, bot_id: int, username: str) -> None:
+        self._bot_id = bot_id
+        self._username = username.lower()
+        self._mention = re.compile(rf"(?<![\w/])@{re.escape(username)}\b[,:]? ?", re.IGNORECASE)
+        self._groups = _GroupFilter()
+
+    def parse(self, updates: Iterable[Any]) -> list[Inbound]:
+        events = (event for update in updates for event in payloads.read(self._events, update))
+        return list({event.id: event for event in events}.values())
+
+    def _events(self, update: Json) -> list[Inbound]:
+        update_id = f"telegram:{self._bot_id}:update:{int(update['update_id'])}"
+        if raw := update.get("message"):
+            message, aimed = self._message(raw)
+            return [*self._groups.admit(message, aimed, raw)] if message else []
+        if raw := update.get("edited_message"):
+            message, aimed = self._message(raw)
+            if message and message.text and (aimed or self._groups.admitted(message)):
+                edited_at = float(raw.get("edit_date", raw["date"]))
+                return [Edit(update_id, message.address, message.id, message.text, edited_at)]
+        elif (query := update.get("callback_query")) and isinstance(query.get("data"), str):
+            address = _address(query["message"], query["from"])
+            return [Press(update_id, address, query["data"], time.time())]
+        elif (stop := update.get("stopped_message_generation")) and _is_private(stop):
+            address = _address(stop | {"is_topic_message": True}, stop["chat"])
+            return [Message(update_id, address, "/stop", time.time())]
+        return []
+
+    def _message(self, raw: Json) -> tuple[Message | None, bool]:
+        """The message, unless it is certainly not for us, and whether it is aimed at the bot."""
+        anonymous = "sender_chat" in raw
+        sender = raw["sender_chat"] if anonymous else raw["from"]
+        written, attachments = _text(raw), tuple(_attachments(raw))
+        if sender.get("is_bot") or raw.get("is_automatic_forward") or not (written or attachments):
+            return None, False
+        text, named = self._own_words(raw, written)
+        if text is None:
+            return None, False
+        address = _address(raw, sender)
+        parent = _replied_to(raw)
+        aimed = address.private or named or parent.get("from", {}).get("id") == self._bot_id
+        bare_photo = "photo" in raw and not text
+        quote = _quote(raw, parent)
+        message = Message(
+            id=f"telegram:{self._bot_id}:{address.chat}:{int(raw['message_id'])}",
+            address=address,
+            text=text if text or attachments or quote else "/help",
+            sent_at=float(raw["date"]),
+            name=_name(sender),
+            attachments=attachments,
+            quote=quote,
+            expects_more="media_group_id" in raw or bare_photo or _is_cut(raw),
+            anonymous=anonymous,
+        )
+        return message, aimed
+
+    def _own_words(self, raw: Json, written: str) -> tuple[str | None, bool]:
+        """The text without our name, or None for another bot's command; and whether it named us."""
+        if origin := raw.get("forward_origin"):
+            # These are someone else's words: neither a command nor a fact about the sender.
+            return written and f"Forwarded from {_origin_name(origin)}:\n{written}", False
+        text, mentions = self._mention.subn("", written) if "@" in written else (written, 0)
+        text = text.strip() if mentions else text
+        if not (command := _COMMAND.match(text)):
+            return text, bool(mentions)
+        if command[2] and command[2].lower() != self._username:
+            return None, False
+        return f"/{command[1].lower()}{text[command.end() :]}", bool(mentions or command[2])
+
+
+class _GroupFilter:
+    """Lets through what is aimed at the bot, and the rest of its album or split paste.
+
+    Only one message of those carries the mention, and in an album it may not be the first.
+    """
+
+    def __init__(self) -> None:
+        self._admitted: LRUCache[str, bool] = LRUCache(10_000)
+        self._albums: TTLCache[tuple[Address, str], dict[str, Message]] = TTLCache(1000, 60)
+        self._open_pastes: LRUCache[Address, float] = LRUCache(1000)
+
+    def admitted(self, message: Message) -> bool:
+        return message.id in self._admitted
+
+    def admit(self, message: Message, aimed: bool, raw: Json) -> list[Message]:
+        if message.address.private:
+            return [message]
+        together = [message]
+        if album_id := raw.get("media_group_id"):
+            album = self._albums.setdefault((message.address, album_id), {})
+            album[message.id] = message
+            if aimed:
+                together = list(album.values())
+            aimed = aimed or any(map(self.admitted, album.values()))
+        cut_at = self._open_pastes.pop(message.address, None)
+        continues = cut_at is not None and message.sent_at - cut_at <= _PASTE_SECONDS
+        if not (aimed or continues or self.admitted(message)):
+            return []
+        if _is_cut(raw):
+            self._open_pastes[message.address] = message.sent_at
+        self._admitted.update({each.id: True for each in together})
+        return together
+
+
+def _is_private(raw: Json) -> bool:
+    return bool(raw["chat"]["type"] == "private")
+
+
+def _is_cut(raw: Json) -> bool:
+    return utf16_length(raw.get("text", "")) >= SPLIT_PASTE
+
+
+def _address(raw: Json, sender: Json) -> Address:
+    # A plain chain of replies has a thread id too, but cannot be posted to.
+    topic = raw.get("message_thread_id") if raw.get("is_topic_message") else None
+    return Address(
+        platform="telegram",
+        chat=str(int(raw["chat"]["id"])),
+        user=f"telegram:{int(sender['id'])}",
+        private=_is_private(raw),
+        thread=str(int(topic)) if topic else None,
+    )
+
+
+def _name(sender: Json) -> str:
+    names = (sender.get("title"), sender.get("first_name"), sender.get("last_name"))
+    return " ".join(filter(None, names))
+
+
+def _origin_name(origin: Json) -> str:
+    source = origin.get("sender_user") or origin.get("sender_chat") or origin.get("chat") or {}
+    return _name(source) or origin.get("sender_user_name", "someone")
+
+
+def _text(raw: Json) -> str:
+    text = raw.get("text") or raw.get("caption") or _flatten(raw.get("rich_message")).strip()
+    if not isinstance(text, str):
+        raise TypeError("text is not a string")
+    return text
+
+
+def _flatten(rich: Any) -> str:
+    """The words of a rich message, a block to a line."""
+    if isinstance(rich, list):
+        return "".join(map(_flatten, rich))
+    if not isinstance(rich, dict):
+        return rich if isinstance(rich, str) else ""
+    inline = ("summary", "text", "expression", "alternative_text")
+    lines = [_flatten(rich.get(key)) for key in inline]
+    lines += map(_flatten, [*rich.get("blocks", ()), *rich.get("items", ())])
+    lines += (" | ".join(map(_flatten, row)) for row in rich.get("cells", ()))
+    lines += (_flatten(rich.get(key)) for key in ("caption", "credit"))
+    return "\n".join(filter(None, lines))
+
+
+def _replied_to(raw: Json) -> Json:
+    parent: Json = raw.get("reply_to_message", {})
+    # Every message in a topic counts as a reply to the notice that opened it.
+    return {} if "forum_topic_created" in parent else parent
+
+
+def _quote(raw: Json, parent: Json) -> Quote | None:
+    text = _text(raw.get("quote", {})) or _text(parent)
+    if not text:
+        return None
+    return Quote(_name(parent.get("sender_chat") or parent.get("from", {})) or "someone", text)
+
+
+def _attachments(raw: Json) -> Iterator[Attachment]:
+    if kind := next((kind for kind in _UNSUPPORTED if kind in raw), None):
+        yield Attachment("unsupported", kind.replace("_", " "))
+    elif sizes := raw.get("photo"):
+        yield _file(max(sizes, key=lambda size: size["width"]), "photo", "image/jpeg")
+    elif voice := raw.get("voice"):
+        yield _file(voice, "voice.ogg", "audio/ogg")
+    elif file := raw.get("document") or raw.get("audio"):
+        yield _file(file, "file", "")
+
+
+def _file(file: Json, name: str, media_type: str) -> Attachment:
+    name, media_type = str(file.get("file_name", name)), file.get("mime_type", media_type)
+    size = int(file["file_size"]) if "file_size" in file else None
+    kind = payloads.kind_of(name, media_type)
+    return Attachment(kind, name, media_type, size, str(file["file_id"]))

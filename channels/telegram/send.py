@@ -1,0 +1,163 @@
+"""Previews and finished replies.
+
+A preview's handle is `draft:ID` or `message:CHAT:ID`, which is all that another process needs to finish
+it. A draft vanishes by itself; a message is edited into the reply, or else deleted.
+"""
+
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from aiogram.types import BufferedInputFile
+from cachetools import LRUCache
+
+from channels.contract import Address, Button, Delivery, File, Rejected, Reply, ReplyPart
+from channels.parts import REPEAT_MARK
+from channels.payloads import Json, clean
+from channels.telegram.api import BAD_CONTENT, NOT_MODIFIED, BotApi
+from channels.telegram.render import REPEAT_SUFFIX, render, unformatted
+from channels.transport import Refused, repeatable
+
+_UPLOAD_SECONDS = 100
+
+
+class _Posted(NamedTuple):
+    chat_id: str
+    message_id: int
+
+    @classmethod
+    def behind(cls, handle: str | None) -> "_Posted | None":
+        match (handle or "").split(":"):
+            case ["message", chat, number]:
+                return cls(chat, int(number))
+        return None
+
+    @classmethod
+    def of(cls, message: Json) -> "_Posted":
+        return cls(str(message["chat"]["id"]), message["message_id"])
+
+    @property
+    def handle(self) -> str:
+        return f"message:{self.chat_id}:{self.message_id}"
+
+
+class Sender:
+    def __init__(self, api: BotApi) -> None:
+        self._api = api
+        # Callback data has no room for whom a button is meant for.
+        self._asked: LRUCache[_Posted, str] = LRUCache(1000)
+
+    async def send(self, delivery: Delivery) -> None:
+        address, part = delivery.address, delivery.part
+        preview = _Posted.behind(delivery.preview)
+        if preview and await self._replace_preview(address, preview, part):
+            return
+        if part.file:
+            await self._send_file(address, part.file, delivery.maybe_sent)
+            return
+        suffix = REPEAT_SUFFIX if delivery.maybe_sent else ""
+        try:
+            await self._post(address, ReplyPart(part.text + suffix, part.formatting, part.buttons))
+        except Refused as refusal:
+            if refusal.reason != BAD_CONTENT or not part.formatting:
+                raise
+            *others, last = unformatted(part)
+            for text in others:
+                await self._post(address, ReplyPart(text + suffix))
+            await self._post(address, ReplyPart(last + suffix, buttons=part.buttons))
+
+    async def typing(self, address: Address) -> None:
+        await self._api.call("sendChatAction", **_place(address), action="typing")
+
+    async def preview(self, address: Address, markdown: str, handle: str | None) -> str | None:
+        if not markdown.strip():
+            return handle
+        parts = render(Reply(markdown))
+        if posted := _Posted.behind(handle):
+            await self._edit(address, posted, parts[0])
+            return handle
+        if address.private:
+            handle = handle or f"draft:{secrets.randbelow(2**31 - 1) + 1}"
+            # A Bot API server too old for drafts can still edit.
+            with suppress(Rejected):
+                await self._draft(address, int(handle.removeprefix("draft:")), parts[-1])
+                return handle
+        return (await self._post(address, parts[0])).handle
+
+    async def settle_press(self, query: Json) -> None:
+        """Stop the button's spinner, and take the buttons away if they were this person's."""
+        with suppress(Rejected):
+            await self._api.call("answerCallbackQuery", callback_query_id=query["id"])
+        posted, private = (
+            _Posted.of(query["message"]),
+            query["message"]["chat"]["type"] == "private",
+        )
+        if private or self._asked.get(posted) == f"telegram:{query['from']['id']}":
+            with suppress(Rejected):
+                await self._api.call("editMessageReplyMarkup", **posted._asdict())
+
+    async def _replace_preview(self, address: Address, preview: _Posted, part: ReplyPart) -> bool:
+        """Turn the preview into `part`. Where that cannot be done, remove it and return False."""
+        with repeatable():
+            if not part.file:
+                with suppress(Refused):
+                    await self._edit(address, preview, part)
+                    return True
+            with suppress(Refused):
+                await self._api.call("deleteMessage", **preview._asdict())
+        return False
+
+    async def _post(self, address: Address, part: ReplyPart) -> _Posted:
+        posted = _Posted.of(
+            await self._api.call("sendMessage", **_place(address), **_content(part))
+        )
+        if part.buttons:
+            self._asked[posted] = address.user
+        return posted
+
+    async def _edit(self, address: Address, posted: _Posted, part: ReplyPart) -> None:
+        if part.buttons:
+            self._asked[posted] = address.user
+        try:
+            await self._api.call("editMessageText", **posted._asdict(), **_content(part))
+        except Refused as refusal:
+            if refusal.reason != NOT_MODIFIED:
+                raise
+
+    async def _draft(self, address: Address, number: int, part: ReplyPart) -> None:
+        await self._api.call(
+            "sendMessageDraft",
+            **_place(address),
+            draft_id=number,
+            text=part.text,
+            entities=part.formatting,
+            can_stop=True,
+        )
+
+    async def _send_file(self, address: Address, file: File, maybe_sent: bool) -> None:
+        await self._api.call(
+            "sendDocument",
+            patience=_UPLOAD_SECONDS,
+            **_place(address),
+            document=BufferedInputFile(clean(file.content).encode() or b"\n", file.name),
+            caption=REPEAT_MARK if maybe_sent else None,
+        )
+
+
+def _place(address: Address) -> dict[str, Any]:
+    return {"chat_id": address.chat, "message_thread_id": address.thread}
+
+
+def _content(part: ReplyPart) -> dict[str, Any]:
+    return {
+        "text": part.text,
+        "entities": part.formatting,
+        "link_preview_options": '{"is_disabled":true}',
+        "reply_markup": _keyboard(part.buttons) if part.buttons else None,
+    }
+
+
+def _keyboard(buttons: Sequence[Button]) -> Json:
+    keys = [{"text": button.label, "callback_data": button.value} for button in buttons]
+    return {"inline_keyboard": [keys] if len(keys) <= 3 else [[key] for key in keys]}
