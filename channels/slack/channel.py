@@ -97,6 +97,7 @@ class SlackChannel:
     async def typing(self, address: Address) -> None:
         """Slack shows an app's status only in threads."""
         if address.thread:
+            # The SDK calls this deprecated, but its successor serves only apps declared as agents.
             await self._api.write(
                 "assistant.threads.setStatus",
                 channel_id=address.chat,

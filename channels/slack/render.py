@@ -35,7 +35,9 @@ _MISREAD = re.compile(
             | <https?://[^\s<>|]+> | https?://[^\s<>`]+ | \\[^<] )
     | (?P<angle> \\?<(?=\S) )                                   # List<String>
     | (?P<entity> &(?=\#?\w+;) )
-    | (?P<marks> (?<=[A-Za-z0-9])\*(?=[A-Za-z0-9]) | \b__[A-Za-z]\w*?__\b )  # 2*3, __init__
+    | (?P<marks> (?<=[A-Za-z0-9])\*(?=[A-Za-z0-9])              # 2*3
+               | \b__[A-Za-z]\w*?__\b                           # __init__
+               | (?<=/)\*+(?=[./]) | (?<=[:;]-)\* )             # src/*.py and :-*
     """,
     re.VERBOSE,
 )

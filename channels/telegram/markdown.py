@@ -122,10 +122,14 @@ class _Writer:
                         self._mark("code", len(self.text) - len(node.content))
 
     def _only_looks_like_emphasis(self, node: SyntaxTreeNode) -> bool:
+        before, words = self.text[-1:], "".join(child.content for child in node.children)
         if node.markup == "__":
-            return len(node.children) == 1 and node.children[0].content.isidentifier()
-        before = self.text[-1:]
-        return before.isascii() and before.isalnum()
+            return words.isidentifier()
+        inside_word = before.isascii() and before.isalnum()
+        half_of_unclosed_pair = before == node.markup
+        glob = before == "/" and words.startswith(("/", "."))
+        kiss = node.markup == "*" and words.endswith((":-", ";-"))
+        return inside_word or half_of_unclosed_pair or glob or kiss
 
     def _styled(self, kind: str, nodes: Sequence[SyntaxTreeNode], detail: str = "") -> None:
         if kind in self._open:

@@ -65,11 +65,11 @@ def _parts(text: str, spans: list[Span]) -> Iterator[ReplyPart]:
 
 
 def _clip(spans: list[Span], start: int, length: int) -> list[Span]:
-    moved = (
+    return [
         Span(kind, max(begin - start, 0), min(end - start, length), detail)
         for kind, begin, end, detail in spans
-    )
-    return [span for span in moved if span.start < span.end]
+        if length and begin < start + length and start < end
+    ]
 
 
 def _entities(text: str, spans: list[Span]) -> list[Json]:

@@ -1,7 +1,7 @@
 """Previews and finished replies.
 
-A preview's handle is `draft:ID` or `message:CHAT:ID`, which is all that another process needs to finish
-it. A draft vanishes by itself; a message is edited into the reply, or else deleted.
+A preview's handle is `draft:ID` or `message:CHAT:ID`, which is all that another process needs to
+finish it. A draft vanishes by itself; a message is edited into the reply, or else deleted.
 """
 
 import secrets
