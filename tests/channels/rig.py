@@ -1,0 +1,164 @@
+"""A channel joined to its fake service, with a list where the gateway's inbox would be."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import asdict, replace
+from json import dumps, loads
+from typing import Any
+
+from aiohttp import web
+
+from channels.contract import Address, Delivery, Inbound, Reply
+from channels.slack.channel import SlackChannel
+from channels.telegram.channel import TelegramChannel
+from tests.fakes.chat_service import ADA, CAROL, Group, Person
+from tests.fakes.slack import FakeSlack
+from tests.fakes.telegram import FakeTelegram
+
+
+class Inbox:
+    def __init__(self) -> None:
+        self.events: list[Any] = []
+        self.failures = 0
+        """How many of the next writes fail."""
+        self.stuck_chat: str | None = None
+        self.stuck, self.unstuck = asyncio.Event(), asyncio.Event()
+        self._grew = asyncio.Condition()
+
+    async def accept(self, events: Sequence[Inbound]) -> None:
+        if self.failures:
+            self.failures -= 1
+            raise OSError("disk full while writing a secret")
+        if events[0].address.chat == self.stuck_chat:
+            self.stuck_chat = None
+            self.stuck.set()
+            await self.unstuck.wait()
+        for event in events:
+            dumps(asdict(event), ensure_ascii=False).encode()
+        async with self._grew:
+            self.events += events
+            self._grew.notify_all()
+
+    async def until(self, predicate: Callable[[], object]) -> None:
+        async with asyncio.timeout(30), self._grew:
+            await self._grew.wait_for(predicate)
+
+    async def first(self, count: int) -> list[Any]:
+        await self.until(lambda: len(self.events) >= count)
+        return self.events[:count]
+
+
+class Rig:
+    def __init__(self, service: FakeTelegram | FakeSlack) -> None:
+        self.service: Any = service
+        self.platform = "telegram" if isinstance(service, FakeTelegram) else "slack"
+        self.post_method = "sendMessage" if self.platform == "telegram" else "chat.postMessage"
+        self.edit_method = "editMessageText" if self.platform == "telegram" else "chat.update"
+        self.inbox = Inbox()
+        self._channels: list[Any] = []
+        self._receiving: asyncio.Task[None] | None = None
+        self.replace_channel()
+
+    def replace_channel(self, token: str | None = None, **options: Any) -> None:
+        """A new channel knows as little as a new process."""
+        service, options = self.service, {"retry_pause": 0.01} | options
+        if self.platform == "telegram":
+            options = {"api_url": service.url} | options
+            self.channel: Any = TelegramChannel(token or service.token, **options)
+        else:
+            options = {"api_url": service.api_url, "app_token": service.app_token} | options
+            self.channel = SlackChannel(token or service.bot_token, **options)
+        self._channels.append(self.channel)
+
+    def start(self) -> None:
+        self._receiving = self._receiving or asyncio.create_task(
+            self.channel.receive(self.inbox.accept)
+        )
+
+    async def stop(self) -> None:
+        if receiving := self._receiving:
+            self._receiving = None
+            receiving.cancel()
+            await asyncio.gather(receiving, return_exceptions=True)
+
+    async def close(self) -> None:
+        await self.stop()
+        for channel in self._channels:
+            await channel.close()
+
+    async def heard(self) -> list[Any]:
+        """The distinct events that everything said so far gave, since the last call."""
+        self.start()
+        marker = secrets.token_hex(4)
+        await self.service.say(CAROL, marker)
+        await self.inbox.until(lambda: any(_text(e) == marker for e in self.inbox.events))
+        await self.service.acknowledged()
+        events, self.inbox.events = self.inbox.events, []
+        return list({e.id: e for e in events if _text(e) != marker}.values())
+
+    async def texts_heard(self) -> list[str]:
+        return [event.text for event in await self.heard()]
+
+    async def problem(self, words: str | None) -> None:
+        """Wait until the channel names this problem, or with None until it names none."""
+        self.start()
+        async with asyncio.timeout(30):
+            # The contract offers no event for this, so look again after each turn of the loop.
+            while not (words in (self.channel.problem() or "") if words else self._healthy):
+                await asyncio.sleep(0)
+
+    @property
+    def _healthy(self) -> bool:
+        return self.channel.problem() is None
+
+    def address(
+        self, person: Person = ADA, group: Group | None = None, thread: str | None = None
+    ) -> Address:
+        chat = self.service.chat_id(group or person)
+        return Address(self.platform, chat, self.service.key(person), not group, thread)
+
+    def deliveries(self, reply: Reply | str, address: Address | None = None) -> list[Delivery]:
+        parts = self.channel.render(Reply(reply) if isinstance(reply, str) else reply)
+        # Parts wait in the outbox as JSON.
+        parts = [replace(part, formatting=loads(dumps(part.formatting))) for part in parts]
+        address = address or self.address()
+        return [Delivery(secrets.token_hex(8), address, part, time.time()) for part in parts]
+
+    async def send(
+        self, reply: Reply | str, address: Address | None = None, preview: str | None = None
+    ) -> None:
+        for delivery in self.deliveries(reply, address):
+            await self.channel.send(replace(delivery, preview=preview))
+            preview = None
+
+    async def stream(self, address: Address, *texts: str) -> str | None:
+        handle = None
+        for text in texts:
+            handle = await self.channel.preview(address, text, handle)
+        return handle
+
+    @asynccontextmanager
+    async def listener(self) -> AsyncIterator[str]:
+        """The URL of a public listener like the gateway's."""
+
+        async def handle(request: web.BaseRequest) -> web.Response:
+            headers = {name.lower(): value for name, value in request.headers.items()}
+            status, text = await self.channel.webhook(
+                headers, await request.read(), self.inbox.accept
+            )
+            return web.Response(status=status, text=text)
+
+        runner = web.ServerRunner(web.Server(handle), shutdown_timeout=0.01)
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        try:
+            yield f"http://127.0.0.1:{runner.addresses[0][1]}/{self.platform}"
+        finally:
+            await runner.cleanup()
+
+
+def _text(event: Inbound) -> str | None:
+    return getattr(event, "text", None)
