@@ -38,15 +38,13 @@ class Corpus:
             at=np.float64,
             kind=np.int8,
             by_assistant=np.bool_,
-            asks=np.bool_,
-            about_self=np.bool_,
-            tells_time=np.bool_,
             speaker=np.int32,
             audience=np.int32,
             conversation=np.int32,
             terms=np.float32,
             first_passage=np.int32,
             passages=np.int32,
+            **dict.fromkeys(cues.Traits._fields, np.bool_),
         )
         self.passages = Table(document=np.int32, start=np.int32, end=np.int32, slot=np.int32)
         self.postings: dict[str, array[int]] = {}
@@ -72,24 +70,17 @@ class Corpus:
         row, first_passage = len(self.keys), len(self.passages)
         length = sum(self._add_passage(row, document.text, *span) for span in spans(document.text))
         conversation = (document.audience, document.conversation)
-        traits = cues.traits(document.text)
-        by_assistant = document.role == "assistant"
         self.documents.append(
             at=document.at,
             kind=KINDS.index(document.kind),
-            by_assistant=by_assistant,
-            asks=traits.asks,
-            # A fact is about the person however it is worded. A bot's "I" is only politeness, but
-            # an assistant with a name is the other person in an imported dialogue.
-            about_self=document.kind == "fact"
-            or (traits.about_self and (not by_assistant or document.speaker is not None)),
-            tells_time=traits.tells_time,
+            by_assistant=document.role == "assistant",
             speaker=self._speaker(document.speaker),
             audience=self.audiences.setdefault(document.audience, len(self.audiences)),
             conversation=self._conversations.setdefault(conversation, len(self._conversations)),
             terms=length,
             first_passage=first_passage,
             passages=len(self.passages) - first_passage,
+            **cues.traits(document)._asdict(),
         )
         self.keys.append(document.key)
         self.rows[document.key] = row
@@ -108,9 +99,6 @@ class Corpus:
     def passages_of(self, row: int) -> slice:
         first = int(self.documents["first_passage"][row])
         return slice(first, first + int(self.documents["passages"][row]))
-
-    def span(self, passage: int) -> tuple[int, int]:
-        return int(self.passages["start"][passage]), int(self.passages["end"][passage])
 
     def _speaker(self, name: str | None) -> int:
         if name not in self._speakers:

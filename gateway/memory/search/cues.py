@@ -7,13 +7,20 @@ its meaning.
 import re
 from typing import NamedTuple
 
-from gateway.memory.search.records import Role
+from gateway.memory.search.records import Document, Role
 from gateway.memory.search.terms import fold, is_question
+
+# Nearly every long text has every cue somewhere, so only its opening counts.
+_CHARACTERS_READ = 500
 
 _FIRST_PERSON = re.compile(
     r"\b(?:i|me|my|we|our|yo|mis?|soy|tengo|ich|mein\w*|wir|я|меня|мне|мо[йяеи])\b|[我私]"
 )
-_SENTENCE_END = re.compile(r"[.!?\n。]")
+_CLAUSE_END = re.compile(r"[.,;!?\n。、]")
+_STATES_TASTE = re.compile(
+    r"\b(?:prefer\w*|(?<!would )(?<!'d )likes?|(?:love|enjoy|dislike|hate|avoid|refuse)s?"
+    r"|favou?rite|never|only|allerg\w*|intoleran\w*|can't|cannot)\b"
+)
 _TELLS_TIME = re.compile(
     r"\b(?:yesterday|today|tonight|tomorrow|ago|last|next|since|recently|weeks?|weekend|months?"
     r"|years?|(?:mon|tues|wednes|thurs|fri|satur|sun)day|20\d\d"
@@ -37,7 +44,7 @@ _WANTS_HELP = re.compile(
 )
 _LOOKS_BACK = re.compile(
     r"\b(?:did|remember|remind me|recall|said|told|mentioned|discussed|talked|decided|ago|earlier"
-    r"|last time|you (?:gave|wrote|recommended|suggested)"
+    r"|last time|repeat|you (?:gave|wrote|recommended|suggested)"
     r"|(?:what|which|who|where|when|why|how)(?: \w+){0,2} (?:was|were|has|had|does|have i|am i)"
     r"|(?:what|who|where|when)(?:'s| is| are) (?:my|our|\w+'s))\b"
 )
@@ -48,6 +55,7 @@ class Traits(NamedTuple):
 
     asks: bool
     about_self: bool
+    states_taste: bool
     tells_time: bool
 
 
@@ -59,9 +67,18 @@ class Intent(NamedTuple):
     """Whose words it asks for, if it says."""
 
 
-def traits(text: str) -> Traits:
-    folded = fold(text)
-    return Traits(is_question(text), _tells_of_self(folded), bool(_TELLS_TIME.search(folded)))
+def traits(document: Document) -> Traits:
+    text = fold(document.text[:_CHARACTERS_READ])
+    # A bot's "I" is only politeness, but an assistant with a name is the other person in an
+    # imported dialogue. A fact is about the person however it is worded.
+    by_bot = document.role == "assistant" and document.speaker is None
+    about_self = document.kind == "fact" or (not by_bot and _tells_of_self(text))
+    return Traits(
+        asks=is_question(text),
+        about_self=about_self,
+        states_taste=about_self and bool(_STATES_TASTE.search(text)),
+        tells_time=bool(_TELLS_TIME.search(text)),
+    )
 
 
 def intent(question: str) -> Intent:
@@ -74,10 +91,10 @@ def intent(question: str) -> Intent:
 
 
 def _tells_of_self(text: str) -> bool:
-    """Whether the first person appears in a sentence that is not a question."""
+    """Whether the first person appears in a clause that is not a question."""
     position = 0
     while pronoun := _FIRST_PERSON.search(text, position):
-        end = _SENTENCE_END.search(text, pronoun.end())
+        end = _CLAUSE_END.search(text, pronoun.end())
         if end is None or end[0] != "?":
             return True
         position = end.end()

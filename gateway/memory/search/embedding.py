@@ -1,5 +1,6 @@
 """Local sentence embeddings, and the compact form in which they are stored."""
 
+import os
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from typing import Self
@@ -41,6 +42,8 @@ class Embedder:
             raise EmbeddingUnavailable(f"cannot load embedding model {name}: {cause}") from error
 
     def __init__(self, name: str, files: ModelFiles) -> None:
+        # Unless told before it is imported, the runtime reports its use to its maker.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
@@ -53,6 +56,8 @@ class Embedder:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # The arena would keep the memory of the largest batch for the life of the process.
         options.enable_cpu_mem_arena = False
+        # Patterns are kept for each input shape, and texts come in every length.
+        options.enable_mem_pattern = False
         options.log_severity_level = 3
 
         self.name = name

@@ -55,12 +55,11 @@ class Keywords:
         tally = _tally(self._terms, sittings[self._places], len(lengths))
         return self._scaled(self._bm25(*tally, lengths)[sittings])
 
-    def in_passages(self, passages: slice) -> Scores:
-        """The share of the query's terms, by rarity, that each of these passages holds."""
-        count = passages.stop - passages.start
-        inside = (self._passages >= passages.start) & (self._passages < passages.stop)
-        terms, held, _ = _tally(self._terms[inside], self._passages[inside] - passages.start, count)
-        return np.bincount(held, self._rarity[terms] / self._rarity.sum(), count)
+    def in_passages(self) -> Scores:
+        """The share of the query's terms, by rarity, that each passage of the corpus holds."""
+        count = len(self._timeline.corpus.passages)
+        terms, passages, _ = _tally(self._terms, self._passages, count)
+        return np.bincount(passages, self._rarity[terms] / self._rarity.sum(), count)
 
     def _lengths_nearby(self) -> Scores:
         lengths: Scores = self._lengths.astype(float)

@@ -25,31 +25,27 @@ class Meaning:
         A name draws a query towards every greeting that uses it, so its pull is removed.
         """
         corpus = timeline.corpus
-        self._slots = corpus.passages["slot"]
-        self._cosines: Scores | None = None
+        slots = corpus.passages["slot"]
         self.known: Mask = np.zeros(len(timeline), np.bool_)
         self.in_turn: Scores = np.zeros(len(timeline))
+        self.in_passages: Scores = np.zeros(len(slots))
+        """The plain cosine, for each passage of the corpus."""
         if query.vector is None or query.vector.size != corpus.vectors.dimensions:
             return
 
         mentions = [
             slot
             for term in name
-            for slot in self._slots[timeline.occurrences(term)[-_NAME_SAMPLE:]].tolist()
+            for slot in slots[timeline.occurrences(term)[-_NAME_SAMPLE:]].tolist()
             if slot != NO_SLOT
         ]
         audience = None if query.audience is None else corpus.audiences[query.audience]
-        self._cosines = corpus.vectors.closeness(query.vector.ravel(), audience, mentions)
-        closest = np.maximum.reduceat(self._cosines[self._slots], corpus.documents["first_passage"])
-        self.known = self._slots[timeline["first_passage"]] != NO_SLOT
+        cosines = corpus.vectors.closeness(query.vector.ravel(), audience, mentions)
+        embedded = slots != NO_SLOT
+        self.in_passages = cosines[slots] * embedded
+        closest = np.maximum.reduceat(self.in_passages, corpus.documents["first_passage"])
+        self.known = embedded[timeline["first_passage"]]
         self.in_turn[self.known] = _standardised(closest[timeline.rows[self.known]])
-
-    def in_passages(self, passages: slice) -> Scores:
-        """The cosine of each of one document's passages."""
-        slots = self._slots[passages]
-        if self._cosines is None or slots[0] == NO_SLOT:
-            return np.zeros(len(slots))
-        return self._cosines.take(slots)
 
 
 def _standardised(cosines: Scores) -> Scores:

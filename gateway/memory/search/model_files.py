@@ -29,6 +29,8 @@ def locate(name: str) -> ModelFiles:
     """The files of the folder or hub model of this name. Only a first use needs the network."""
     folder = Path(name).expanduser()
     if not folder.is_dir():
+        if folder.is_absolute() or name.startswith("."):
+            raise FileNotFoundError("there is no such folder")
         folder = _cached(name) or _download(name)
     if not (folder / _TOKENIZER).is_file():
         raise FileNotFoundError(f"it has no {_TOKENIZER}")

@@ -11,19 +11,19 @@ from gateway.memory.search.timeline import UNSEEN, Mask, Places, Scores, Timelin
 
 # "When did we fix the roof?" shares words with its answer, or with the turns around it.
 LOOKUP: dict[Signal, float] = {
-    Signals.keywords_nearby: 4.0,
-    Signals.keywords_in_sitting: 1.8,
-    Signals.meaning: 0.4,
+    Signals.keywords_nearby: 5.0,
+    Signals.keywords_in_sitting: 2.0,
+    Signals.meaning: 0.7,
     Signals.meaning_nearby: 0.4,
-    Signals.answers_like_question: 0.3,
-    Signals.date: 4.5,
-    Signals.speaker: 2.2,
-    Signals.tells_when: 2.0,
+    Signals.answers_like_question: 0.4,
+    Signals.date: 5.5,
+    Signals.speaker: 3.0,
+    Signals.tells_when: 2.5,
     Signals.tells_time: 0.5,
     Signals.about_self: 0.7,
-    Signals.opens_sitting: 0.7,
-    Signals.asks: -0.3,
-    Signals.length: -0.4,
+    Signals.opens_sitting: 0.6,
+    Signals.asks: -0.5,
+    Signals.length: -0.5,
     Signals.importance: 0.5,
 }
 
@@ -31,12 +31,13 @@ LOOKUP: dict[Signal, float] = {
 # themselves, more than earlier requests like it or the long replies that those got.
 REQUEST: dict[Signal, float] = {
     Signals.meaning: 1.0,
-    Signals.keywords: 1.0,
+    Signals.keywords: 0.7,
     Signals.date: 1.0,
     Signals.about_self: 0.8,
-    Signals.asks: -0.6,
-    Signals.by_assistant: -0.6,
-    Signals.length: -0.8,
+    Signals.states_taste: 0.7,
+    Signals.asks: -0.7,
+    Signals.further_reply: -2.5,
+    Signals.length: -0.5,
     Signals.importance: 0.5,
 }
 
@@ -54,13 +55,15 @@ def rank(timeline: Timeline, query: Query, limit: int) -> list[Hit]:
 
     best = _best(scores, timeline, wanted & signals.any_evidence(), limit)
     names = [signal.__name__ for signal in present]
-    corpus = timeline.corpus
-    hits = []
-    for row, values in zip(timeline.rows[best].tolist(), parts.T[best].tolist(), strict=True):
-        reasons = {name: value for name, value in zip(names, values, strict=True) if value}
-        span = corpus.span(signals.best_passage(corpus.passages_of(row)))
-        hits.append(Hit(corpus.keys[row], span, sum(values), reasons))
-    return hits
+    found = timeline.rows[best].tolist(), signals.best_spans(best), parts.T[best].tolist()
+    return [
+        Hit(timeline.corpus.keys[row], span, sum(values), _reasons(names, values))
+        for row, span, values in zip(*found, strict=True)
+    ]
+
+
+def _reasons(names: list[str], values: list[float]) -> dict[str, float]:
+    return {name: value for name, value in zip(names, values, strict=True) if value}
 
 
 def _wanted(timeline: Timeline, query: Query) -> Mask:

@@ -11,7 +11,7 @@ from gateway.memory.search.keywords import Keywords
 from gateway.memory.search.meaning import Meaning
 from gateway.memory.search.records import Query
 from gateway.memory.search.terms import terms
-from gateway.memory.search.timeline import UNSEEN, Mask, Scores, Timeline
+from gateway.memory.search.timeline import UNSEEN, Mask, Places, Scores, Timeline
 
 _DAY = 24 * 60 * 60
 # People tell of things for some days afterwards, and of plans only shortly before.
@@ -26,6 +26,7 @@ class Signals:
     def __init__(self, timeline: Timeline, query: Query, wanted: Mask) -> None:
         self._timeline = timeline
         self._query = query
+        self._wanted = wanted
         self._intent = cues.intent(query.text)
         words = terms(query.text)
         name, self._by_named_speaker = _named_speaker(timeline, words)
@@ -49,11 +50,18 @@ class Signals:
                 evidence |= (timeline.at >= self._days[0]) & (timeline.at < self._days[1])
         return evidence
 
-    def best_passage(self, passages: slice) -> int:
-        if passages.stop - passages.start == 1:
-            return int(passages.start)
-        fit = self._keywords.in_passages(passages) + 2 * self._meaning.in_passages(passages)
-        return int(passages.start + fit.argmax())
+    def best_spans(self, places: Places) -> list[tuple[int, int]]:
+        """The passage of each of these documents that fits the query best."""
+        corpus = self._timeline.corpus
+        rows = self._timeline.rows[places]
+        chosen, counts = corpus.documents["first_passage"][rows], corpus.documents["passages"][rows]
+        if len(long := (counts > 1).nonzero()[0]):
+            # Cosines differ by about half as much as shares of keywords do.
+            fit = self._keywords.in_passages() + 2 * self._meaning.in_passages
+            for hit in long:
+                chosen[hit] += fit[corpus.passages_of(rows[hit])].argmax()
+        starts, ends = corpus.passages["start"][chosen], corpus.passages["end"][chosen]
+        return list(zip(starts.tolist(), ends.tolist(), strict=True))
 
     def keywords(self) -> Scores:
         return self._keywords.in_turn
@@ -94,7 +102,7 @@ class Signals:
         """Said by the one that the query asks about, by name or as "I" or "you"."""
         if self._by_named_speaker is not None or self._intent.about is None:
             return self._by_named_speaker
-        by_assistant = self.by_assistant()
+        by_assistant = self._timeline["by_assistant"]
         return by_assistant if self._intent.about == "assistant" else ~by_assistant
 
     def tells_when(self) -> Mask | None:
@@ -106,14 +114,21 @@ class Signals:
     def about_self(self) -> Mask:
         return self._timeline["about_self"]
 
+    def states_taste(self) -> Mask:
+        return self._timeline["states_taste"]
+
     def opens_sitting(self) -> Mask:
         return self._timeline.opens
 
     def asks(self) -> Mask:
         return self._timeline["asks"]
 
-    def by_assistant(self) -> Mask:
-        return self._timeline["by_assistant"]
+    def further_reply(self) -> Mask:
+        """Every assistant turn but the closest. One earlier answer is useful, and six crowd."""
+        replies = self._timeline["by_assistant"]
+        fit = self.keywords() + (0 if self._closeness is None else self._closeness)
+        replies[np.where(replies & self._wanted, fit, -np.inf).argmax()] = False
+        return replies
 
     def length(self) -> Scores:
         """A text of many passages has as many chances to resemble a query by accident."""

@@ -17,7 +17,8 @@ _HIRAGANA = "\u3041-\u309f"
 _UNSPACED = f"{_HIRAGANA}\u30a1-\u30fa\u30fc\u3005\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 _KANA_ENDING = re.compile(f"[{_HIRAGANA}]")
-_WORD = re.compile(r"[^\W_]+(?:'[a-z]{1,2}\b)?")
+# Forty characters tell any word from any other, and a pasted key or hash is cut there.
+_WORD = re.compile(r"([^\W_]{1,40}(?:'[a-z]{1,2}\b)?)[^\W_]*")
 _CYRILLIC = re.compile("[а-я]")
 # The breve stays: without it, Russian й would turn into и and defeat the stemmer.
 _ACCENT = re.compile("[\u0300-\u0305\u0307-\u036f]")
@@ -30,7 +31,6 @@ _QUESTION_WORDS = re.compile(
     r"|.*(?:[吗呢]|[でま]すか)\W*$"
 )
 
-_LONGEST_WORD = 40
 _SHORTEST_FOREIGN_STEM = 4
 
 _STEMMERS = {name: Stemmer.Stemmer(name, 0) for name in ("english", "german", "spanish", "russian")}
@@ -52,8 +52,7 @@ def terms(text: str) -> list[str]:
     if not text.isascii():
         grams = [gram for run in _UNSPACED_RUN.findall(text) for gram in _grams(run)]
         text = _UNSPACED_RUN.sub(" ", text)
-    words = (word[:_LONGEST_WORD] for word in _WORD.findall(text))
-    return [*filter(None, map(_term, words)), *grams]
+    return [*filter(None, map(_term, _WORD.findall(text))), *grams]
 
 
 def is_question(text: str) -> bool:

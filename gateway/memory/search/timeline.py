@@ -1,6 +1,6 @@
 """The documents that one query may see, in the order in which they were said.
 
-Every signal is computed over a timeline and never over the corpus, so another audience's documents
+Every signal is read off a timeline, and not off the whole corpus, so another audience's documents
 can be neither a hit, nor a neighbour, nor part of a statistic.
 """
 

@@ -1,0 +1,41 @@
+"""Recall sets: histories, and questions labelled with the turns that answer them.
+
+A set is a JSON Lines file with a person on each line: `user`, `turns` in the import format, and
+`questions`, each with its `text` and the ids of its `evidence`.
+"""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Turn = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    evidence: frozenset[str]
+
+
+@dataclass(frozen=True)
+class History:
+    user: str
+    turns: list[Turn]
+    questions: list[Question]
+
+
+def read_set(path: Path) -> list[History]:
+    with path.open(encoding="utf-8") as lines:
+        people = [json.loads(line) for line in lines if line.strip()]
+    return [
+        History(
+            str(person["user"]),
+            person["turns"],
+            [
+                Question(asked["text"], frozenset(asked["evidence"]))
+                for asked in person["questions"]
+            ],
+        )
+        for person in people
+    ]

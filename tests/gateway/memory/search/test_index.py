@@ -1,0 +1,202 @@
+import math
+import zlib
+from dataclasses import replace
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+
+from gateway.memory.search.embedding import pack
+from gateway.memory.search.index import Document, Index, Query
+from gateway.memory.search.passages import spans
+from gateway.memory.search.terms import terms
+
+DAY = 86_400
+NOW = datetime(2026, 6, 15, 12, tzinfo=UTC).timestamp()
+SYNONYMS = {"cook": "vegan", "dinner": "vegan", "puppi": "dog"}
+SMALL_TALK = ["Lovely weather", "The train was late", "Nice photo", "Busy morning", "Sleep well"]
+
+
+def vector(text):
+    """A stand-in for meaning: texts are close when they share a word or a listed synonym."""
+    total = np.full(128, 0.05, np.float32)
+    for term in terms(text):
+        seed = zlib.crc32(SYNONYMS.get(term, term).encode())
+        total += np.random.default_rng(seed).normal(size=128).astype(np.float32)
+    return total / np.linalg.norm(total)
+
+
+def said(text, days_ago=1.0, **changes):
+    vectors = pack(np.array([vector(text[start:end]) for start, end in spans(text)]))
+    document = Document(text, "turn", "user", None, text, NOW - days_ago * DAY, "dm", "me", vectors)
+    return replace(document, **changes)
+
+
+def small_talk():
+    return [said(text, 20 + number) for number, text in enumerate(SMALL_TALK)]
+
+
+def index_of(*documents):
+    index = Index()
+    index.add(documents)
+    return index
+
+
+def search(index, text, limit=10, **options):
+    return index.search(
+        Query(text, NOW, ZoneInfo("UTC"), **{"vector": vector(text), **options}), limit
+    )
+
+
+def keys(index, text, **options):
+    return [hit.key for hit in search(index, text, **options)]
+
+
+def test_an_empty_index_finds_nothing():
+    assert keys(Index(), "anything") == []
+
+
+@pytest.mark.parametrize("others", [0, 1, 4])
+def test_meaning_works_in_a_very_short_history(others):
+    hits = search(index_of(*small_talk()[:others], said("The dog barks")), "puppy")
+    assert hits[0].key == "The dog barks"
+    assert hits[0].reasons["meaning"] > 0
+    assert all(math.isfinite(hit.score) for hit in hits)
+
+
+def test_texts_without_terms_are_harmless():
+    hits = search(index_of(said(""), said("?!")), "")
+    assert [math.isfinite(hit.score) for hit in hits] == [True, True]
+
+
+def test_reasons_add_up_to_scores_that_descend():
+    hits = search(index_of(*small_talk(), said("I fixed the roof")), "roof", limit=3)
+    assert len(hits) == 3
+    assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
+    assert all(hit.score == pytest.approx(sum(hit.reasons.values())) for hit in hits)
+
+
+def test_without_a_query_vector_only_evidence_is_returned():
+    index = index_of(
+        *small_talk(), said("我周五要去看牙医", 3), said("Unrelated", 3), said("Hi", 1)
+    )
+    assert keys(index, "牙医", vector=None) == ["我周五要去看牙医"]
+    assert keys(index, "what happened yesterday", vector=None) == ["Hi"]
+    assert keys(index, "zebra", vector=None) == []
+
+
+def test_an_answer_is_found_by_the_words_of_its_question():
+    index = index_of(
+        *small_talk(), said("What is the locker code?", role="assistant"), said("4471")
+    )
+    assert "4471" in keys(index, "locker code", vector=None)
+
+
+def test_context_follows_time_and_conversation_not_arrival():
+    index = index_of(
+        said("4471", 0.999),
+        said("Elsewhere", 0.9995, conversation="thread"),
+        said("Next day", 0),
+        said("What is the locker code?", 1),
+    )
+    assert set(keys(index, "locker", vector=None)) == {"What is the locker code?", "4471"}
+
+
+@pytest.mark.parametrize("question", ["When did Ada fix the roof in May?", "what should I cook"])
+def test_another_audience_changes_neither_hits_nor_scores(question):
+    group = [replace(turn, audience="group") for turn in (*small_talk(), said("Ada's roof leaks"))]
+    private = [said(f"Ada, roof {n} or dinner?", n * 9, speaker="Ada") for n in range(6)]
+    alone = search(index_of(*group), question, audience="group")
+    mixed = search(index_of(*private[:3], *group, *private[3:]), question, audience="group")
+    assert [hit.key for hit in mixed] == [hit.key for hit in alone]
+    assert [hit.score for hit in mixed] == pytest.approx([hit.score for hit in alone], abs=1e-4)
+
+
+def test_no_audience_sees_all_and_an_unknown_one_nothing():
+    index = index_of(said("roof one"), said("roof two", audience="group"))
+    assert len(keys(index, "roof")) == 2
+    assert keys(index, "roof", audience="stranger") == []
+
+
+def test_exclusion_range_and_expiry_are_hard_limits():
+    index = index_of(said("roof new", 1), said("roof old", 40), said("roof fact", 50, kind="fact"))
+    assert set(keys(index, "roof", exclude={"roof new", "unknown"})) == {"roof old", "roof fact"}
+    assert keys(index, "roof", since=NOW - 40 * DAY, until=NOW - DAY) == ["roof old"]
+    assert set(keys(index, "roof", not_before={"turn": NOW - 30 * DAY})) == {
+        "roof new",
+        "roof fact",
+    }
+    assert keys(index, "roof", since=NOW) == []
+
+
+def test_a_month_means_the_latest_year_that_has_it():
+    march_two_years_ago, autumn = said("roof tiles", 2 * 365 + 90), said("roof gutter", 240)
+    index = index_of(march_two_years_ago, autumn)
+    assert keys(index, "the roof in March")[0] == "roof tiles"
+    assert keys(index, "the roof in October")[0] == "roof gutter"
+
+
+def test_a_named_speaker_is_preferred_to_a_mention_of_them():
+    index = index_of(said("Ada, kayaks rock", speaker="Bo"), said("Kayaks scare", 2, speaker="Ada"))
+    assert keys(index, "What does Ada think of kayaks?")[0] == "Kayaks scare"
+
+
+def test_i_and_you_choose_between_the_roles():
+    index = index_of(said("Slate roof", 1), said("Tile roof", 2, role="assistant"))
+    assert keys(index, "What did I say about the roof?")[0] == "Slate roof"
+    assert keys(index, "What did you say about the roof?")[0] == "Tile roof"
+
+
+def test_a_request_finds_a_taste_among_replies_and_keeps_the_closest_reply():
+    replies = [said(f"Cook dinner {n}", n + 2, role="assistant") for n in range(8)]
+    index = index_of(*small_talk(), *replies, said("I only eat vegan"))
+    first, second = keys(index, "What should I cook?")[:2]
+    assert first == "I only eat vegan"
+    assert second.startswith("Cook dinner")
+
+
+@pytest.mark.parametrize(("question", "options"), [("dog", {"vector": None}), ("puppy", {})])
+def test_a_long_turn_is_one_hit_with_its_best_passage(question, options):
+    filler = "Filler goes here. " * 20
+    text = f"{filler}\n\n{filler}\n\n{'The dog barks. ' * 20}\n\n{filler}"
+    (hit,) = search(index_of(said(text)), question, **options)
+    assert text[slice(*hit.span)] == ("The dog barks. " * 20).strip()
+
+
+def test_a_document_without_vectors_competes_by_its_words():
+    index = index_of(*small_talk(), said("The dog barks", vectors=None))
+    assert keys(index, "dog")[0] == "The dog barks"
+    assert "The dog barks" not in keys(index, "puppy")
+    index.set_vectors("The dog barks", said("The dog barks").vectors)
+    assert keys(index, "puppy")[0] == "The dog barks"
+
+
+def test_vectors_of_another_model_are_ignored():
+    other = np.ones(7, np.float32)
+    index = index_of(said("roof one"), said("roof two", vectors=pack(other)))
+    index.set_vectors("unknown", pack(other))
+    assert len(keys(index, "roof")) == len(keys(index, "roof", vector=other)) == 2
+
+
+def test_importance_breaks_ties_but_makes_no_match():
+    index = index_of(said("likes tea", kind="fact"), said("likes gin", kind="fact"), said("Hello"))
+    for fact in ("likes tea", "likes gin"):
+        found = keys(index, "likes", vector=None, weights={fact: 1, "Hello": 1})
+        assert (found[0], len(found)) == (fact, 2)
+
+
+def test_of_equals_the_latest_comes_first():
+    index = index_of(*(said("roof", days, key=days) for days in (5, 2, 9)))
+    assert keys(index, "roof", vector=None, limit=2) == [2, 5]
+
+
+def test_adding_one_by_one_and_twice_equals_adding_at_once():
+    documents = [said(f"note {number} on the roof", number / 50) for number in range(300)]
+    index = Index()
+    for document in documents:
+        index.add([document, document])
+    assert len(index) == 300
+    assert search(index, "note 280") == search(index_of(*documents), "note 280")
+    assert keys(index, "note 280")[0] == "note 280 on the roof"
+    assert 300 * 128 < index.nbytes < 300 * 1024
