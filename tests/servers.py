@@ -1,0 +1,178 @@
+"""Real PostgreSQL and Redis servers that live on loopback for as long as a test needs them.
+
+Each keeps its port and its files across `stop` and `start`, so a fault test can take one away
+from a running gateway and bring it back.
+"""
+
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, Self
+
+import psycopg
+import pytest
+import redis
+
+HOST = "127.0.0.1"
+_PATIENCE_SECONDS = 60
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((HOST, 0))
+        return probe.getsockname()[1]
+
+
+def program(name: str, package: str) -> str:
+    """Its path. A missing program skips the test, except in CI, where a skip would go unseen."""
+    # Debian keeps PostgreSQL's server programs off the PATH.
+    debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), reverse=True)
+    found = shutil.which(name) or next(map(str, debian), None)
+    if not found:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up(f"{name} is not installed: install the {package} package")
+    return found
+
+
+class Server(ABC):
+    """As a context manager, it starts on entry, and on exit stops and deletes its files."""
+
+    def __init__(self) -> None:
+        # Not under pytest's folder, which an unprivileged server could not enter.
+        self.folder = Path(tempfile.mkdtemp(prefix=f"chatkeep-{type(self).__name__.lower()}-"))
+        self.port = free_port()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._account: dict[str, Any] = {}
+
+    def __enter__(self) -> Self:
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def start(self) -> None:
+        """Returns once the server answers. Does nothing if it is running."""
+        if self._process:
+            return
+        log = self.folder / "server.log"
+        with log.open("ab") as output:
+            self._process = subprocess.Popen(
+                self._command(), cwd=self.folder, stdout=output, stderr=output, **self._account
+            )
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not self._answers():
+            if self._process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"{type(self).__name__} did not start:\n{log.read_text()}")
+            time.sleep(0.02)
+
+    def stop(self) -> None:
+        """Drops every client without waiting for it."""
+        if process := self._process:
+            self._process = None
+            process.send_signal(signal.SIGINT)
+            process.wait(_PATIENCE_SECONDS)
+
+    def restart(self) -> None:
+        self.stop()
+        self.start()
+
+    @abstractmethod
+    def _command(self) -> list[str]: ...
+
+    @abstractmethod
+    def _answers(self) -> bool: ...
+
+
+class PostgreSQL(Server):
+    def __init__(self, *, durable: bool = False) -> None:
+        """`durable` syncs each commit to disk, as a benchmark should. A restart needs no sync."""
+        self._initdb = program("initdb", "postgresql")
+        self._durable = durable
+        super().__init__()
+        if os.geteuid() == 0:
+            # PostgreSQL refuses to run as root.
+            shutil.chown(self.folder, "nobody")
+            self._account = {"user": "nobody", "extra_groups": []}
+
+    def url(self, database: str) -> str:
+        return f"postgresql://chatkeep@{HOST}:{self.port}/{database}"
+
+    def create_database(self) -> str:
+        """The URL of a new, empty database."""
+        name = f"test_{secrets.token_hex(6)}"
+        self._execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def drop_database(self, url: str) -> None:
+        self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def _execute(self, statement: str) -> None:
+        with psycopg.connect(self.url("postgres"), autocommit=True, connect_timeout=5) as admin:
+            admin.execute(statement)
+
+    def _command(self) -> list[str]:
+        cluster = self.folder / "cluster"
+        if not cluster.exists():
+            options = ["--username=chatkeep", "--auth=trust", "--encoding=UTF8", "--locale=C"]
+            subprocess.run(
+                [self._initdb, *options, "--no-sync", cluster],
+                cwd=self.folder,
+                check=True,
+                stdout=subprocess.DEVNULL,
+                **self._account,
+            )
+        settings = {
+            "listen_addresses": HOST,
+            "port": self.port,
+            "unix_socket_directories": "",
+            "fsync": "on" if self._durable else "off",
+            "max_connections": 200,
+        }
+        postgres = Path(self._initdb).resolve().with_name("postgres")
+        return [str(postgres), "-D", str(cluster), *(f"--{k}={v}" for k, v in settings.items())]
+
+    def _answers(self) -> bool:
+        try:
+            self._execute("SELECT 1")
+        except psycopg.OperationalError:
+            return False
+        return True
+
+
+class Redis(Server):
+    """It saves nothing, so a restart also empties it."""
+
+    def __init__(self) -> None:
+        self._program = program("redis-server", "redis-server")
+        super().__init__()
+
+    @property
+    def url(self) -> str:
+        return f"redis://{HOST}:{self.port}/0"
+
+    def flush(self) -> None:
+        with redis.from_url(self.url) as client:
+            client.flushall()
+
+    def _command(self) -> list[str]:
+        return [self._program, "--bind", HOST, "--port", str(self.port), "--save", ""]
+
+    def _answers(self) -> bool:
+        try:
+            with redis.from_url(self.url) as client:
+                return bool(client.ping())
+        except redis.ConnectionError:
+            return False
