@@ -10,8 +10,8 @@ from sessionstore.schema import access, erasures
 from sessionstore.schema import sessions as session_table
 from sessionstore.transaction import Transaction
 
-_set_allowed = upsert.overwriting(access, "allowed")
-_set_budget = upsert.overwriting(access, "daily_tokens")
+_set_allowed = upsert.overwriting(access, "allowed", "changed_at")
+_set_budget = upsert.overwriting(access, "daily_tokens", "changed_at")
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,14 @@ def workspace_of(user: str) -> str:
 
 
 def decide(tx: Transaction, user: str, *, allowed: bool) -> None:
-    tx.run(_set_allowed, sender_hash=sessions.sender_hash(tx, user), allowed=allowed)
+    sender = sessions.sender_hash(tx, user)
+    tx.run(_set_allowed, sender_hash=sender, allowed=allowed, changed_at=tx.now)
 
 
 def set_budget(tx: Transaction, user: str, daily_tokens: int | None) -> None:
     """None returns the person to the default."""
-    tx.run(_set_budget, sender_hash=sessions.sender_hash(tx, user), daily_tokens=daily_tokens)
+    sender = sessions.sender_hash(tx, user)
+    tx.run(_set_budget, sender_hash=sender, daily_tokens=daily_tokens, changed_at=tx.now)
 
 
 def decisions(tx: Transaction, users: Sequence[str]) -> dict[str, bool | None]:

@@ -9,21 +9,23 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
-from sqlalchemy import Connection, Double, Engine, Row, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Double, Engine, Row, create_engine, event, exc, make_url
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
-from sessionstore.errors import StoreUnavailable
+from sessionstore.errors import Damaged, StoreUnavailable
 
 T = TypeVar("T")
 AnyRow: TypeAlias = "Row[*tuple[Any, ...]]"
 
 CONNECTIONS = 8
 _SQLITE_PATIENCE_SECONDS = 30
+_CHECKPOINT_PATIENCE_SECONDS = 1
 _ATTEMPTS = 5
 _LOST_A_RACE = {"40001", "40P01"}
+_NOT_PERMITTED = {"25006", "42501"}
 
 
 class database_now(FunctionElement[float]):
@@ -44,7 +46,7 @@ def _postgresql_now(*_: Any, **__: Any) -> str:
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str | URL) -> None:
         self.url = make_url(url)
         self.file: Path | None = None
         if self.url.get_backend_name() == "sqlite":
@@ -54,10 +56,25 @@ class Database:
             self.url = self.url.set(drivername="postgresql+psycopg")
             self.engine = _postgresql(self)
 
+    @classmethod
+    def at(cls, file: Path) -> Self:
+        return cls(URL.create("sqlite", database=str(file)))
+
     def __str__(self) -> str:
         if self.file:
             return str(self.file)
         return f"postgresql://{self.url.host or ''}:{self.url.port or 5432}/{self.url.database}"
+
+    def same_as(self, other: "Database") -> bool:
+        if not (self.file and other.file):
+            return str(self) == str(other)
+        if self.file.exists() and other.file.exists():
+            return self.file.samefile(other.file)
+        return self.file.resolve() == other.file.resolve()
+
+    def files(self) -> list[Path]:
+        """SQLite's file and the two that it keeps beside it, whether or not they exist."""
+        return [Path(f"{self.file}{end}") for end in ("", "-wal", "-shm")] if self.file else []
 
     def read(self, work: Callable[[Connection], T]) -> T:
         """Each statement sees what is committed as it starts."""
@@ -82,9 +99,8 @@ class Database:
         """Empty SQLite's log, where old pages linger. False if a long reader is in the way."""
         if not self.file:
             return True
-        checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)"
         for _ in range(_ATTEMPTS):
-            if not self.read(lambda connection: connection.exec_driver_sql(checkpoint).scalar()):
+            if self.read(_truncate_log):
                 return True
             # Another process's checkpoint refuses ours at once, without the usual wait.
             time.sleep(0.2)
@@ -116,11 +132,15 @@ class Database:
         try:
             yield
         except exc.DBAPIError as error:
-            passing = isinstance(error, exc.OperationalError | exc.InterfaceError)
-            damaged = type(error.orig) is sqlite3.DatabaseError
-            if not (passing or damaged or error.connection_invalidated):
-                raise
             cause = str(error.orig).partition("\n")[0]
+            if type(error.orig) is sqlite3.DatabaseError:
+                raise Damaged(
+                    f"the database {self} is damaged ({cause}): restore it from a backup"
+                ) from None
+            passing = isinstance(error, exc.OperationalError | exc.InterfaceError)
+            forbidden = getattr(error.orig, "sqlstate", None) in _NOT_PERMITTED
+            if not (passing or forbidden or error.connection_invalidated):
+                raise
             raise StoreUnavailable(f"the database {self} is unavailable: {cause}") from None
         except exc.TimeoutError:
             raise StoreUnavailable(f"the database {self} has no free connection") from None
@@ -128,10 +148,7 @@ class Database:
 
 def _sqlite(file: Path) -> Engine:
     def connect() -> sqlite3.Connection:
-        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Only when new: closing any descriptor of the file would drop this process's locks on it.
-        if not file.exists():
-            file.touch(mode=0o600)
+        _create_for_owner(file)
         connection = sqlite3.connect(
             file, timeout=_SQLITE_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
         )
@@ -143,6 +160,25 @@ def _sqlite(file: Path) -> Engine:
     return create_engine(
         f"sqlite:///{file}", creator=connect, hide_parameters=True, pool_size=CONNECTIONS
     )
+
+
+def _create_for_owner(file: Path) -> None:
+    try:
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Only when new: closing any descriptor of the file would drop this process's locks on it.
+        if not file.exists():
+            file.touch(mode=0o600)
+    except OSError as error:
+        raise sqlite3.OperationalError(error.strerror) from None
+
+
+def _truncate_log(connection: Connection) -> bool:
+    # A checkpoint holds up every writer while it waits for readers, so it must not wait long.
+    connection.exec_driver_sql(f"PRAGMA busy_timeout = {_CHECKPOINT_PATIENCE_SECONDS * 1000}")
+    try:
+        return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {_SQLITE_PATIENCE_SECONDS * 1000}")
 
 
 def _switch_to_wal(connection: sqlite3.Connection) -> None:

@@ -23,6 +23,13 @@ from sessionstore.store import Store
 from sessionstore.transaction import Transaction
 
 _session = schema.sessions.c
+_REACHED_WITHOUT_A_SESSION = (
+    schema.inbox,
+    schema.outbox,
+    schema.reminders,
+    schema.link_codes,
+    schema.api_tokens,
+)
 _note = upsert.unless_present(erasures)
 
 
@@ -66,7 +73,7 @@ async def finish(store: Store, receipt_id: str) -> Receipt:
     ids = [tombstone.session_id for tombstone in tombstones]
     for table in schema.OWNED:
         where = table.c.session_id.in_(ids)
-        while await store.write(retention.delete_batch, table, where) == retention.BATCH:
+        while await store.write(retention.delete_batch, table, where) >= retention.BATCH:
             pass
     await store.write(_drop_sessions, ids)
     # A long reader can keep old pages in the log. The erasure then stays open, and is redone.
@@ -133,7 +140,8 @@ def _begin_for_user(tx: Transaction, user: str) -> str | None:
         receipt_id = secrets.token_hex(8)
         _mark(tx, Tombstone(session_id, sender, tx.now), receipt_id)
         return receipt_id
-    return None
+    unfinished = (erasures.c.sender_hash == sender) & erasures.c.finished_at.is_(None)
+    return tx.run(select(erasures.c.receipt).where(unfinished)).scalar()
 
 
 def _begin_if_idle(tx: Transaction, session_id: str) -> str | None:
@@ -159,8 +167,8 @@ def _mark(tx: Transaction, tombstone: Tombstone, receipt_id: str) -> None:
     )
     counts = json.dumps(_holdings(tx, [session_id]))
     tx.run(_note, **vars(tombstone), receipt=receipt_id, counts=counts).all()
-    for queue in (schema.inbox, schema.outbox, schema.reminders, schema.api_tokens):
-        tx.run(delete(queue).where(queue.c.session_id == session_id))
+    for table in _REACHED_WITHOUT_A_SESSION:
+        tx.run(delete(table).where(table.c.session_id == session_id))
 
 
 def _adopt(tx: Transaction, in_keys: Sequence[Tombstone]) -> None:

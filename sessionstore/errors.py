@@ -13,6 +13,14 @@ class StoreUnavailable(StoreError):
     """The database is unreachable or full. A later attempt may pass."""
 
 
+class Damaged(StoreUnavailable):
+    """A SQLite file is corrupt, or is no database at all."""
+
+
+class BadBackup(StoreError):
+    """A backup cannot be written there, or cannot be restored here. Nothing was changed."""
+
+
 class MissingKey(StoreError):
     """A session has rows but no key. That is a fault to repair, never an erasure."""
 

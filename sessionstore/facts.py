@@ -20,9 +20,16 @@ _now = bindparam("now", type_=Double)
 _unused_for = case((FACTS.c.used_at < _now, _now - FACTS.c.used_at), else_=0.0)
 _weight = FACTS.c.importance * (_FLOOR + (1 - _FLOOR) / (1 + _unused_for / _FADING_SECONDS)) / 10
 _weights = _current.with_only_columns(FACTS.c.session_id, FACTS.c.seq, _weight)
-_most_important = _current.order_by(
-    FACTS.c.pinned.desc(), _weight.desc(), FACTS.c.seq.desc()
-).limit(bindparam("most"))
+_rank = (FACTS.c.pinned.desc(), _weight.desc(), FACTS.c.seq.desc())
+_best = (
+    _current.with_only_columns(FACTS.c.session_id, FACTS.c.seq)
+    .order_by(*_rank)
+    .limit(bindparam("most"))
+    .subquery()
+)
+_most_important = FACTS.select.join(
+    _best, (FACTS.c.session_id == _best.c.session_id) & (FACTS.c.seq == _best.c.seq)
+).order_by(*_rank)
 
 
 def weights(tx: Transaction, scope: Scope) -> dict[Ref, float]:

@@ -13,18 +13,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cachetools import LRUCache
+from filelock import FileLock
 from sqlalchemy import Connection, bindparam, func, select, update
 
 from sessionstore import masterkey, secretfile, upsert
 from sessionstore.database import AnyRow, Database
 from sessionstore.errors import CannotOpen, Erased, MissingKey, Tampered
-from sessionstore.masterkey import MasterKey
+from sessionstore.masterkey import LOOKUP_KEY, Fit, MasterKey
 from sessionstore.schema import key_installation, session_keys
 from sessionstore.sealing import KEY_BYTES, Seal
 
 _CACHED_KEYS = 20_000
 _BATCH = 500
-_LOOKUP_KEY = "lookup key"
 
 _live = session_keys.c.erased_at.is_(None)
 _of_sender = select(session_keys.c.session_id).where(
@@ -52,12 +52,12 @@ class KeyStore:
         row = database.read(lambda c: c.execute(select(key_installation)).one_or_none())
         row = row or database.write(self._install)
         self.installation: str = row.id
-        self._lookup_key = self._fit(row.lookup_key)
+        self._fit = master.fit(row.lookup_key, str(database))
 
     def hash(self, *parts: str) -> str:
         """A name that can be looked up, but not read back or guessed without the keys."""
         message = "\x1f".join(parts).encode(errors="surrogatepass")
-        return hmac.digest(self._lookup_key, message, "sha256")[:16].hex()
+        return hmac.digest(self._fit.lookup_key, message, "sha256")[:16].hex()
 
     def session_of(self, sender_hash: str) -> str | None:
         found: str | None = self.database.read(
@@ -69,10 +69,10 @@ class KeyStore:
         """The id of the sender's one live key, made if there is none."""
 
         def find_or_make(connection: Connection) -> str:
-            self._follow_rotation(connection)
+            wrapper = self._follow_rotation(connection).wrapper
             while not (found := connection.scalar(_of_sender, {"sender": sender_hash})):
                 session_id = secrets.token_hex(12)
-                wrapped = self._wrapper.close(session_id, os.urandom(KEY_BYTES))
+                wrapped = wrapper.close(session_id, os.urandom(KEY_BYTES))
                 row = {"session_id": session_id, "sender_hash": sender_hash, "wrapped": wrapped}
                 connection.execute(_add_key.on(connection), row).all()
             return str(found)
@@ -112,7 +112,8 @@ class KeyStore:
 
     def destroy(self, tombstones: Sequence[Tombstone]) -> None:
         rows = [{**vars(tombstone), "wrapped": None} for tombstone in tombstones]
-        self.database.write(lambda c: c.execute(_add_tombstone.on(c), rows))
+        if rows:
+            self.database.write(lambda c: c.execute(_add_tombstone.on(c), rows))
         self.evict([tombstone.session_id for tombstone in tombstones])
 
     def evict(self, session_ids: Sequence[str]) -> None:
@@ -139,34 +140,37 @@ class KeyStore:
 
         Both master keys are on disk before the one transaction that switches between them.
         """
-        listed = self.master.candidates()
         if self.master.configured:
-            if listed[0] == self._master_in_use:
+            new = self.master.candidates()[0]
+            if new == self.database.read(self._follow_rotation).master:
                 raise CannotOpen(
                     "the first key in CHATKEEP_MASTER_KEY is already in use: set it to NEW,OLD "
                     "in every process, then rotate"
                 )
-            new = listed[0]
-        else:
+            return self._switch_to(new)
+        # Two rotations at once could each drop the other's new key from the file.
+        with FileLock(f"{self.master.file}.lock", mode=0o600):
             new = secrets.token_urlsafe(32)
-            secretfile.write(self.master.file, "\n".join([new, *listed, ""]))
-        count = self.database.write(lambda c: self._rewrap(c, masterkey.seal_of(new)))
-        self.database.read(self._follow_rotation)
-        if not self.master.configured:
+            secretfile.write(self.master.file, "\n".join([new, *self.master.candidates(), ""]))
+            count = self._switch_to(new)
             secretfile.write(self.master.file, f"{new}\n")
+        return count
+
+    def _switch_to(self, master: str) -> int:
+        count = self.database.write(lambda c: self._rewrap(c, masterkey.seal_of(master)))
         self.database.scrub()
         return count
 
     def _rewrap(self, connection: Connection, new: Seal) -> int:
-        self._follow_rotation(connection, exclusive=True)
+        old = self._follow_rotation(connection, exclusive=True)
         connection.execute(
-            update(key_installation).values(lookup_key=new.close(_LOOKUP_KEY, self._lookup_key))
+            update(key_installation).values(lookup_key=new.close(LOOKUP_KEY, old.lookup_key))
         )
         rewrap = update(session_keys).where(session_keys.c.session_id == bindparam("name"), _live)
         page = select(session_keys).where(_live).order_by(session_keys.c.session_id).limit(_BATCH)
         count, after = 0, ""
         while rows := connection.execute(page.where(session_keys.c.session_id > after)).all():
-            keys = {row.session_id: self._wrapper.open(row.session_id, row.wrapped) for row in rows}
+            keys = {row.session_id: old.wrapper.open(row.session_id, row.wrapped) for row in rows}
             connection.execute(
                 rewrap, [{"name": name, "wrapped": new.close(name, k)} for name, k in keys.items()]
             )
@@ -175,38 +179,24 @@ class KeyStore:
 
     def _install(self, connection: Connection) -> AnyRow:
         wrapper = masterkey.seal_of(self.master.for_empty_store())
-        lookup_key = wrapper.close(_LOOKUP_KEY, os.urandom(KEY_BYTES))
+        lookup_key = wrapper.close(LOOKUP_KEY, os.urandom(KEY_BYTES))
         row = {"slot": 1, "id": secrets.token_hex(12), "lookup_key": lookup_key}
         connection.execute(_add_installation.on(connection), row).all()
         return connection.execute(select(key_installation)).one()
 
-    def _fit(self, wrapped_lookup_key: bytes) -> bytes:
-        candidates = self.master.candidates()
-        for candidate in candidates:
-            wrapper = masterkey.seal_of(candidate)
-            try:
-                lookup_key = wrapper.open(_LOOKUP_KEY, wrapped_lookup_key)
-            except Tampered:
-                continue
-            self._wrapper, self._master_in_use = wrapper, candidate
-            self._fitted = wrapped_lookup_key
-            return lookup_key
-        fault = "does not fit" if candidates else "is missing for"
-        raise CannotOpen(
-            f"the master key {fault} the key store {self.database}: set CHATKEEP_MASTER_KEY to "
-            f"the key that it was made with, or put that key back in {self.master.file}"
-        )
-
-    def _follow_rotation(self, connection: Connection, *, exclusive: bool = False) -> None:
+    def _follow_rotation(self, connection: Connection, *, exclusive: bool = False) -> Fit:
+        """Wrap only with the result: another thread may put an older one back in `_fit`."""
         # The lock keeps a rotation from missing a key that is being issued.
         query = select(key_installation.c.lookup_key).with_for_update(read=not exclusive)
-        if (wrapped := connection.execute(query).scalar_one()) != self._fitted:
-            self._fit(wrapped)
+        wrapped, fit = connection.execute(query).scalar_one(), self._fit
+        if wrapped != fit.wrapped_lookup_key:
+            self._fit = fit = self.master.fit(wrapped, str(self.database))
+        return fit
 
-    def _unwrap(self, connection: Connection, row: AnyRow) -> Seal:
+    def _unwrap(self, connection: Connection, row: AnyRow) -> Seal | None:
         try:
-            return Seal(self._wrapper.open(row.session_id, row.wrapped))
+            return Seal(self._fit.wrapper.open(row.session_id, row.wrapped))
         except Tampered:
-            self._follow_rotation(connection)
+            wrapper = self._follow_rotation(connection).wrapper
             row = connection.execute(_by_ids, {"ids": [row.session_id]}).one()
-            return Seal(self._wrapper.open(row.session_id, row.wrapped or b""))
+            return Seal(wrapper.open(row.session_id, row.wrapped)) if row.wrapped else None

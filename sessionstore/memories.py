@@ -75,12 +75,21 @@ _late_vectors = union_all(
 )
 _lacking = {
     kind: rows.select.where(
-        rows.of_session, rows.c.seq > bindparam("after"), rows.c.vector_model != bindparam("model")
+        rows.of_session, rows.c.seq > bindparam("after"), rows.c.vector_model == bindparam("model")
     )
     .order_by(rows.c.seq)
     .limit(bindparam("most"))
     for kind, rows in MEMORIES.items()
 }
+_next_models = union_all(
+    *(
+        select(func.min(rows.c.vector_model).label("model")).where(
+            rows.c.vector_model > bindparam("after")
+        )
+        for rows in MEMORIES.values()
+    )
+).subquery()
+_next_model = select(func.min(_next_models.c.model))
 _set_vector = {
     kind: update(rows.table).where(rows.of_session, rows.c.seq == bindparam("number"))
     for kind, rows in MEMORIES.items()
@@ -176,9 +185,10 @@ def lacking_vectors(
     """The next memories, in order, that have no vector by this model."""
     found = [
         memory
+        for other in _models_in_use(tx) - {model}
         for kind, rows in MEMORIES.items()
         for memory in rows.load(
-            tx, _lacking[kind], session=session_id, model=model, after=after, most=limit
+            tx, _lacking[kind], session=session_id, model=other, after=after, most=limit
         )
     ]
     return sorted(found, key=lambda memory: memory.seq)[:limit]
@@ -199,6 +209,14 @@ def set_vectors(
             if memory.kind == kind
         ]
         tx.run_for_each(statement, rows)
+
+
+def _models_in_use(tx: Transaction) -> set[str]:
+    """Hops along the index. Asking for each other model by name skips the rows that are done."""
+    models = [_WANTED]
+    while following := tx.run(_next_model, after=models[-1]).scalar():
+        models.append(following)
+    return set(models)
 
 
 def _vector_columns(tx: Transaction, memory: Memory, vectors: Vectors | None) -> dict[str, Any]:

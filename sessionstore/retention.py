@@ -6,6 +6,7 @@ from collections.abc import Callable
 from sqlalchemy import ColumnElement, Table, delete, func, or_, select, tuple_
 
 from sessionstore import schema, sessions, usage
+from sessionstore.database import database_now
 from sessionstore.store import Store
 from sessionstore.transaction import DAY, Transaction
 from sessionstore.turns import INCOGNITO_SECONDS
@@ -44,6 +45,7 @@ EXPIRY: dict[Table, Callable[[Transaction], ColumnElement[bool]]] = {
     schema.seen: lambda tx: schema.seen.c.at <= tx.cutoff(SEEN_DAYS),
     schema.usage: lambda tx: schema.usage.c.day < usage.day_of(tx.cutoff(STATISTICS_DAYS)),
     schema.counters: lambda tx: schema.counters.c.hour < int(tx.now - STATISTICS_DAYS * DAY),
+    schema.roles: lambda _: schema.roles.c.until < database_now() - DAY,
 }
 
 
@@ -60,7 +62,8 @@ async def prune(store: Store) -> Counter[str]:
 
 
 def delete_batch(tx: Transaction, table: Table, where: ColumnElement[bool]) -> int:
-    some = select(*table.primary_key).where(where).limit(BATCH).correlate(None)
+    """Less than a full batch means that none are left, even if another process is deleting too."""
+    some = select(*table.primary_key).where(where).limit(BATCH).with_for_update().correlate(None)
     return tx.run(delete(table).where(tuple_(*table.primary_key).in_(some))).rowcount
 
 

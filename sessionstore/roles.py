@@ -1,11 +1,14 @@
 """Jobs that only one process may do at a time, such as polling. Whoever stops renewing loses it."""
 
-from sqlalchemy import delete, or_, update
+from sqlalchemy import Connection, delete, or_, select, update
 
 from sessionstore import upsert
 from sessionstore.database import database_now
 from sessionstore.schema import roles
 from sessionstore.transaction import Transaction
+
+SERVING = "serving:"
+"""Every running server holds a role whose name begins with this."""
 
 _create = upsert.unless_present(roles)
 
@@ -16,6 +19,11 @@ def hold(tx: Transaction, name: str, holder: str, seconds: float) -> bool:
     free = or_(roles.c.holder == holder, roles.c.until < database_now())
     statement = update(roles).where(roles.c.name == name, free)
     return bool(tx.run(statement.values(holder=holder, until=database_now() + seconds)).rowcount)
+
+
+def anyone_serving(connection: Connection) -> bool:
+    held = roles.c.name.startswith(SERVING) & (roles.c.until > database_now())
+    return bool(connection.execute(select(roles).where(held)).first())
 
 
 def give_up(tx: Transaction, name: str, holder: str) -> None:

@@ -63,10 +63,11 @@ def _memory(name: str, *items: SchemaItem) -> Table:
         _required("day", Text),
         *items,
         # Empty while a vector is wanted, and null for a row that is never recalled.
-        Column("vector_model", Text, index=True),
+        Column("vector_model", Text),
         # Set where the vector came after the row, so that an index can catch up with it.
         Column("vector_seq", BigInteger),
         Column("vector", LargeBinary),
+        Index(None, "vector_model", "session_id", "seq"),
         _sparse("vector_seq IS NOT NULL", "session_id", "vector_seq"),
     )
 
@@ -139,6 +140,11 @@ facts = _memory(
     _required("pinned", Boolean),
     _required("used_at", Double),
     Column("superseded_at", Double),
+    # All that ranking needs, so that it reads no vector and no body.
+    Index(
+        "facts_to_rank",
+        *("session_id", "superseded_at", "audience", "pinned", "importance", "used_at", "seq"),
+    ),
 )
 
 summaries = _memory(
@@ -174,6 +180,7 @@ access = Table(
     Column("sender_hash", Text, primary_key=True),
     Column("allowed", Boolean),
     Column("daily_tokens", BigInteger),
+    _required("changed_at", Double),
 )
 
 usage = Table(

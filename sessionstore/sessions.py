@@ -93,9 +93,10 @@ def linked(tx: Transaction, session_id: str) -> list[Session]:
 def lock_person(tx: Transaction, session_id: str) -> list[str]:
     """Lock all of the person's sessions, in an order that cannot deadlock with itself."""
     query = _linked.with_only_columns(sessions.c.id).with_for_update()
-    ids = list(tx.run(query, session=session_id).scalars())
-    if session_id not in ids:
-        raise Erased(session_id)
+    # A link that commits while this waits for the lock moves the session to another person.
+    while session_id not in (ids := list(tx.run(query, session=session_id).scalars())):
+        if not tx.run(_by_id, session=session_id).first():
+            raise Erased(session_id)
     return ids
 
 

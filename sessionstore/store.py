@@ -58,12 +58,7 @@ class Store:
         with ExitStack() as on_failure:
             on_failure.callback(data.close)
             on_failure.callback(key_database.close)
-            expected = installation_of(data, schema.installation)
-            if expected and expected != installation_of(key_database, schema.key_installation):
-                raise CannotOpen(
-                    f"the key store {key_database} is missing, empty or not the one that {data} "
-                    "was sealed with: put it back, or point CHATKEEP_KEYS_URL at it"
-                )
+            expected = _check_pair(data, key_database)
             migrations.KEYS.upgrade(key_database)
             keys = KeyStore(key_database, master)
             migrations.DATA.upgrade(data)
@@ -71,13 +66,15 @@ class Store:
                 row = {"slot": 1, "id": keys.installation}
                 adopt = upsert.unless_present(schema.installation)
                 data.write(lambda connection: connection.execute(adopt.on(connection), row).all())
+                # A process with another key store may have started at the same moment, and won.
+                _check_pair(data, key_database)
             on_failure.pop_all()
         return cls(data, keys, lifetimes or Lifetimes(), clock)
 
     @property
     def keeps_keys_with_data(self) -> bool:
         """If so, a dump of the database holds the keys too."""
-        return str(self.database) == str(self.keys.database)
+        return self.database.same_as(self.keys.database)
 
     async def read(
         self, function: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
@@ -88,7 +85,7 @@ class Store:
     async def write(
         self, function: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Durable on return. `function` may be run twice, so it must change nothing but rows."""
+        """Durable on return. `function` may be run again, so it must change nothing but rows."""
         work = self._bound(function, *args, **kwargs)
         if self._writer:
             return await asyncio.wrap_future(self._writer.submit(work))
@@ -107,6 +104,35 @@ class Store:
         return lambda connection: function(
             Transaction(connection, self.clock(), self.keys, self.lifetimes), *args, **kwargs
         )
+
+
+def check_apart(data: Database, keys: Database) -> None:
+    # A key is issued during a write to the data, and one SQLite file allows one writer.
+    if data.file and data.same_as(keys):
+        raise CannotOpen(
+            f"data and keys cannot share the file {data}: point CHATKEEP_KEYS_URL at another"
+        )
+
+
+def _check_pair(data: Database, keys: Database) -> str | None:
+    """The installation that the data belongs to, if it has one yet."""
+    check_apart(data, keys)
+    migrations.DATA.is_behind(data)
+    migrations.KEYS.is_behind(keys)
+    # In this order, a first start of one shared database cannot be taken for a swap.
+    keys_hold_data = installation_of(keys, schema.installation)
+    expected = installation_of(data, schema.installation)
+    if keys_hold_data and not expected:
+        raise CannotOpen(
+            f"the key store {keys} holds data and {data} holds none: check that "
+            "CHATKEEP_DATABASE_URL and CHATKEEP_KEYS_URL are not swapped"
+        )
+    if expected and expected != installation_of(keys, schema.key_installation):
+        raise CannotOpen(
+            f"the key store {keys} is missing, empty or not the one that {data} was sealed with: "
+            "put it back, or point CHATKEEP_KEYS_URL at it"
+        )
+    return expected
 
 
 def installation_of(database: Database, table: Table) -> str | None:

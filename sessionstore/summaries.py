@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, update
 
-from sessionstore import memories, schema
+from sessionstore import memories, schema, sessions
 from sessionstore.records import Summary
 from sessionstore.tables import SUMMARIES, TURNS, SealedTable
 from sessionstore.transaction import Transaction
@@ -22,6 +22,7 @@ def readable(
 
 def put(tx: Transaction, summary: Summary) -> Summary:
     """Store it in place of any that the day had."""
+    sessions.lock(tx, summary.session_id)
     same = _same_day(SUMMARIES, summary.conversation, summary.day)
     SUMMARIES.remove_where(tx, summary.session_id, same)
     return memories.add(tx, [summary])[0]

@@ -6,12 +6,13 @@ from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 from sqlalchemy import ColumnElement, Executable, Table, bindparam, delete, insert, select, update
 
 from sessionstore import records, schema, sessions
 from sessionstore.database import AnyRow
+from sessionstore.errors import Tampered
 from sessionstore.records import Ref
 from sessionstore.transaction import Transaction
 
@@ -84,11 +85,15 @@ class SealedTable(Generic[R]):
         values = dict(zip(self._plain, row[1:], strict=False))
         place = f"{self.table.name}/{values['seq']}"
         values.update(from_json(tx.keys.seal(values["session_id"]).open(place, row[0])))
-        return self._adapter.validate_python(values)
+        try:
+            return self._adapter.validate_python(values)
+        except ValidationError:
+            # Its message would quote the content.
+            raise Tampered(f"the row at {place} is no valid {self._record.__name__}") from None
 
     def _encode(self, tx: Transaction, record: R) -> dict[str, Any]:
         row = {name: getattr(record, name) for name in self._plain}
-        body = self._adapter.dump_json(record, exclude=set(row))
+        body = self._adapter.dump_json(record, exclude=set(row), warnings=False)
         row["body"] = tx.keys.seal(record.session_id).close(f"{self.table.name}/{record.seq}", body)
         return row
 

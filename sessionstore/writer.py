@@ -20,18 +20,24 @@ class GroupWriter:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._waiting: SimpleQueue[_Job | None] = SimpleQueue()
+        self._closed = False
+        self._closing = threading.Lock()
         self._thread = threading.Thread(target=self._run, name="writer", daemon=True)
         self._thread.start()
 
     def submit(self, work: Callable[[Connection], T]) -> Future[T]:
-        if not self._thread.is_alive():
-            raise StoreUnavailable("the store is closed")
         future: Future[T] = Future()
-        self._waiting.put((work, future))
+        # Work that slipped in behind the end of the queue would wait for ever.
+        with self._closing:
+            if self._closed:
+                raise StoreUnavailable("the store is closed")
+            self._waiting.put((work, future))
         return future
 
     def close(self) -> None:
-        self._waiting.put(None)
+        with self._closing:
+            self._closed = True
+            self._waiting.put(None)
         self._thread.join()
 
     def _run(self) -> None:

@@ -40,14 +40,20 @@ class History:
             return None
         return connection.execute(text(f"SELECT version_num FROM {self.version_table}")).scalar()
 
-    def upgrade(self, database: Database) -> None:
+    def is_behind(self, database: Database) -> bool:
+        """Refuses a schema that is ahead. Creates nothing."""
+        if database.file and not database.file.exists():
+            return True
         current, known = database.read(self.current), self.revisions()
         if current is not None and current not in known:
             raise CannotOpen(
                 f"the database {database} has schema {current}, newer than this program's "
                 f"{known[-1]}: upgrade chatkeep"
             )
-        if current != known[-1]:
+        return current != known[-1]
+
+    def upgrade(self, database: Database) -> None:
+        if self.is_behind(database):
             from alembic import command
 
             def migrate(connection: Connection) -> None:

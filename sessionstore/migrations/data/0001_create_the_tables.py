@@ -1,4 +1,4 @@
-"""Create the tables."""
+"""Create the tables"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -13,6 +13,7 @@ def upgrade() -> None:
         sa.Column("sender_hash", sa.Text(), nullable=False),
         sa.Column("allowed", sa.Boolean(), nullable=True),
         sa.Column("daily_tokens", sa.BigInteger(), nullable=True),
+        sa.Column("changed_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("sender_hash", name=op.f("pk_access")),
     )
     op.create_table(
@@ -163,13 +164,22 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("facts", schema=None) as batch_op:
         batch_op.create_index(
+            "facts_to_rank",
+            ["session_id", "superseded_at", "audience", "pinned", "importance", "used_at", "seq"],
+            unique=False,
+        )
+        batch_op.create_index(
             batch_op.f("ix_facts_session_id_vector_seq"),
             ["session_id", "vector_seq"],
             unique=False,
             sqlite_where=sa.text("vector_seq IS NOT NULL"),
             postgresql_where=sa.text("vector_seq IS NOT NULL"),
         )
-        batch_op.create_index(batch_op.f("ix_facts_vector_model"), ["vector_model"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_facts_vector_model_session_id_seq"),
+            ["vector_model", "session_id", "seq"],
+            unique=False,
+        )
 
     op.create_table(
         "imports",
@@ -264,7 +274,9 @@ def upgrade() -> None:
             postgresql_where=sa.text("vector_seq IS NOT NULL"),
         )
         batch_op.create_index(
-            batch_op.f("ix_summaries_vector_model"), ["vector_model"], unique=False
+            batch_op.f("ix_summaries_vector_model_session_id_seq"),
+            ["vector_model", "session_id", "seq"],
+            unique=False,
         )
 
     op.create_table(
@@ -330,4 +342,8 @@ def upgrade() -> None:
             sqlite_where=sa.text("vector_seq IS NOT NULL"),
             postgresql_where=sa.text("vector_seq IS NOT NULL"),
         )
-        batch_op.create_index(batch_op.f("ix_turns_vector_model"), ["vector_model"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_turns_vector_model_session_id_seq"),
+            ["vector_model", "session_id", "seq"],
+            unique=False,
+        )

@@ -1,0 +1,101 @@
+"""People for the store's tests, and short ways to give them rows."""
+
+from sqlalchemy import func, select
+
+from sessionstore import inbox, links, memories, outbox, schema, sessions, turns
+from sessionstore.memories import Vectors
+from sessionstore.records import (
+    ApiToken,
+    Confirmation,
+    Fact,
+    Imported,
+    Reminder,
+    Summary,
+    Trace,
+    Turn,
+)
+from sessionstore.tables import API_TOKENS, CONFIRMATIONS, IMPORTS, REMINDERS, TRACES
+from sessionstore.transaction import DAY
+from sessionstore.usage import day_of
+from sessionstore.visibility import PRIVATE, Scope
+
+ADA, BOB, ADA_ON_SLACK = "telegram:700100", "telegram:700200", "slack:T1:UADA"
+PLATFORMS = ("telegram", "slack")
+
+
+def join(tx, user):
+    return sessions.ensure(tx, user).id
+
+
+def memory(tx, kind, session_id, text, **fields):
+    at = fields.get("at", tx.now)
+    usual = {"conversation": "chat", "audience": PRIVATE, "at": at, "day": day_of(at)}
+    if kind is Turn:
+        usual["role"] = "user"
+    return kind(session_id=session_id, text=text, **(usual | fields))
+
+
+def keep(tx, kind, session_id, text, **fields):
+    return memories.add(tx, [memory(tx, kind, session_id, text, **fields)])[0]
+
+
+def say(tx, user, text, **fields):
+    return keep(tx, Turn, join(tx, user), text, **fields)
+
+
+def remind(tx, session_id, text, due_at, schedule=None):
+    reminder = Reminder(
+        session_id=session_id, text=text, due_at=due_at, schedule=schedule or {}, address={}
+    )
+    return REMINDERS.add(tx, reminder)
+
+
+def grant(tx, session_id, label):
+    token_hash = tx.keys.hash("token", session_id, label)
+    return API_TOKENS.add(
+        tx, ApiToken(session_id=session_id, token_hash=token_hash, label=label, created_at=tx.now)
+    )
+
+
+def fill(tx, user, word):
+    """A row that holds `word` in every table that a session owns."""
+    session_id = sessions.ensure(tx, user, name=word).id
+    mine, detail, later = {"session_id": session_id}, {"text": word}, tx.now + DAY
+    inbox.put(tx, session_id, detail)
+    outbox.put(tx, session_id, [detail])
+    for kind in (Turn, Fact, Summary):
+        memories.add(tx, [memory(tx, kind, session_id, word)], [Vectors("model", word.encode())])
+    IMPORTS.add(tx, Imported(**mine, at=tx.now, conversation=word, day="", fingerprints=(word,)))
+    remind(tx, session_id, word, later)
+    CONFIRMATIONS.add(
+        tx, Confirmation(**mine, token=word, conversation=word, action=detail, expires_at=later)
+    )
+    links.offer(tx, session_id, f"{word} {user}", detail, DAY)
+    grant(tx, session_id, word)
+    TRACES.add(tx, Trace(**mine, at=tx.now, expires_at=later, detail=detail))
+    return session_id
+
+
+def said(tx, user):
+    """None for a user who is unknown."""
+    session = sessions.find(tx, user)
+    return session and [turn.text for turn in turns.readable(tx, Scope(session.id))]
+
+
+def rows_of(tx, session_id):
+    """How many rows the session has in each table where it has any."""
+    owners = [schema.sessions.c.id, *(table.c.session_id for table in schema.OWNED)]
+    counts = {
+        owner.table.name: tx.run(select(func.count()).where(owner == session_id)).scalar()
+        for owner in owners
+    }
+    return {name: count for name, count in counts.items() if count}
+
+
+def dump(database, metadata):
+    """Every row, to show that nothing changed."""
+    with database.snapshot() as connection:
+        return {
+            table.name: connection.execute(select(table).order_by(*table.primary_key)).all()
+            for table in metadata.sorted_tables
+        }
