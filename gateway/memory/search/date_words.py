@@ -113,8 +113,15 @@ RELATIVE = Phrases[tuple[Unit, int]](
     }
 )
 
-# Most messages name no date. One search settles that, in place of a dozen.
-ANY = re.compile(
-    rf"\d|[月前]|(?<![a-zа-я])(?:{MONTHS.pattern}|{WEEKDAYS.pattern}|{UNITS.pattern}"
-    rf"|{RELATIVE.pattern})(?![a-zа-я])"
+_LONGEST_WORDS = frozenset(
+    max(phrase.split(), key=len)
+    for phrases in (MONTHS, WEEKDAYS, UNITS, RELATIVE)
+    for phrase in phrases.pattern.split("|")
 )
+_WORD = re.compile("[a-zа-я]+")
+_DIGIT_OR_CJK = re.compile(r"[\d\u3041-\u9fff]")
+
+
+def might_name_a_date(text: str) -> bool:
+    """Most messages do not, and this settles it faster than a dozen patterns would."""
+    return bool(_DIGIT_OR_CJK.search(text)) or not _LONGEST_WORDS.isdisjoint(_WORD.findall(text))

@@ -67,7 +67,7 @@ def named_range(question: str, now: float, zone: ZoneInfo) -> Range | None:
 def possible_ranges(question: str, now: float, zone: ZoneInfo) -> list[Range]:
     """Every reading, latest first: "in March" may mean the March of any year."""
     text = fold(question)
-    if not words.ANY.search(text):
+    if not words.might_name_a_date(text):
         return []
     today = datetime.fromtimestamp(now, zone).date()
     readings = _on_calendar(text, today) or _from_today(text, today)

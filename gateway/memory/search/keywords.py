@@ -29,7 +29,11 @@ class Keywords:
         self._wanted = wanted
         self._lengths = timeline["terms"]
         # These three have an entry for each occurrence.
-        self._passages = np.concatenate([np.empty(0, np.intp), *found])
+        self._passages = self._terms = self._places = np.empty(0, np.intp)
+        self.in_turn: Scores = np.zeros(len(timeline))
+        if not found:
+            return
+        self._passages = np.concatenate(found)
         self._terms = np.arange(len(found)).repeat([len(passages) for passages in found])
         self._places = timeline.places_of(self._passages)
 
@@ -58,6 +62,8 @@ class Keywords:
     def in_passages(self) -> Scores:
         """The share of the query's terms, by rarity, that each passage of the corpus holds."""
         count = len(self._timeline.corpus.passages)
+        if not self:
+            return np.zeros(count)
         terms, passages, _ = _tally(self._terms, self._passages, count)
         return np.bincount(passages, self._rarity[terms] / self._rarity.sum(), count)
 
@@ -95,8 +101,7 @@ def _tally(
     pairs = terms * unit_count + units
     order = pairs.argsort(kind="stable")
     pairs = pairs[order]
-    is_first = np.ones(len(pairs), np.bool_)
-    is_first[1:] = pairs[1:] != pairs[:-1]
+    starts = (pairs != np.concatenate(([-1], pairs))[:-1]).nonzero()[0]
+    firsts = order[starts]
     amounts = np.ones(len(pairs)) if shares is None else shares[order]
-    firsts = order[is_first]
-    return terms[firsts], units[firsts], np.add.reduceat(amounts, is_first.nonzero()[0])
+    return terms[firsts], units[firsts], np.add.reduceat(amounts, starts)

@@ -17,6 +17,7 @@ _DAY = 24 * 60 * 60
 # People tell of things for some days afterwards, and of plans only shortly before.
 _FADE_AFTER = 7 * _DAY
 _FADE_BEFORE = 2 * _DAY
+_END_CHARACTERS = 500
 
 Signal = Callable[["Signals"], Scores | Mask | None]
 """A value for each place, or None where the query gives it nothing to go on."""
@@ -27,14 +28,15 @@ class Signals:
         self._timeline = timeline
         self._query = query
         self._wanted = wanted
-        self._intent = cues.intent(query.text)
-        words = terms(query.text)
+        text = _ends(query.text)
+        self._intent = cues.intent(text)
+        words = terms(text)
         name, self._by_named_speaker = _named_speaker(timeline, words)
         # People seldom say their own name, so as a keyword it would find only the other speakers.
         topic = [word for word in words if word not in name] or words
         self._keywords = Keywords(timeline, topic, wanted)
         self._meaning = Meaning(timeline, query, name if topic is not words else ())
-        self._days = _named_days(timeline, query)
+        self._days = _named_days(timeline, possible_ranges(text, query.now, query.zone))
 
     @property
     def wants_help(self) -> bool:
@@ -155,6 +157,13 @@ class Signals:
         return np.where(known, closeness, closeness.max() * matched / (matched.max() or 1))
 
 
+def _ends(text: str) -> str:
+    """Whoever pastes a long text says what they want before it or after it."""
+    if len(text) <= 2 * _END_CHARACTERS:
+        return text
+    return f"{text[:_END_CHARACTERS]}\n{text[-_END_CHARACTERS:]}"
+
+
 def _named_speaker(timeline: Timeline, words: list[str]) -> tuple[list[str], Mask | None]:
     """The first visible speaker among the words: the words of their name, and their turns."""
     called = timeline.corpus.speakers_called
@@ -165,9 +174,8 @@ def _named_speaker(timeline: Timeline, words: list[str]) -> tuple[list[str], Mas
     return [], None
 
 
-def _named_days(timeline: Timeline, query: Query) -> Range | None:
+def _named_days(timeline: Timeline, readings: list[Range]) -> Range | None:
     """Of the years that "in March" could mean, the latest in which something was said then."""
-    readings = possible_ranges(query.text, query.now, query.zone)
     for start, end in readings:
         if ((timeline.at >= start - _FADE_BEFORE) & (timeline.at < end + _FADE_AFTER)).any():
             return start, end

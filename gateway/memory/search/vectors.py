@@ -27,6 +27,9 @@ class VectorStore:
     def __init__(self) -> None:
         self.dimensions = 0
         self._blocks: list[bytes] = []
+        self._length = 0
+        self._unmeasured: list[int] = []
+        """The audience of each of the last slots, whose scale and sum are still to be found."""
         self._scales = array("f")
         self._sums: dict[int, Vectors] = {}
         self._counts = Counter[int]()
@@ -37,25 +40,22 @@ class VectorStore:
 
     def append(self, codes: NDArray[np.int8], audience: int) -> int:
         """Store the rows in consecutive slots, and return the first."""
-        first = len(self._scales)
         self.dimensions = codes.shape[1]
-        total = self._sums.setdefault(audience, np.zeros(self.dimensions, np.float32))
         for row in codes:
-            if len(self._scales) % _BLOCK_ROWS == 0:
+            if self._length % _BLOCK_ROWS == 0:
+                self._measure()
                 self._blocks.append(b"")
             self._blocks[-1] += row.tobytes()
-            vector = row.astype(np.float32)
-            scale = max(float(vector @ vector), 1.0) ** -0.5
-            self._scales.append(scale)
-            total += vector * scale
-        self._counts[audience] += len(codes)
-        return first
+            self._unmeasured.append(audience)
+            self._length += 1
+        return self._length - len(codes)
 
     def closeness(self, query: Vectors, audience: int | None, apart_from: list[int]) -> Vectors:
         """For each slot, the cosine of its vector and the query, both less the audience's mean.
 
         Whatever the slots in `apart_from` have in common is taken out of the query first.
         """
+        self._measure()
         mean = self._mean(audience)
         direction = query - mean
         if apart_from:
@@ -69,6 +69,24 @@ class VectorStore:
         lengths = np.sqrt(np.maximum(1 + mean @ mean - 2 * shared, 1e-6))
         cosines: Vectors = (along - mean @ direction) / lengths
         return cosines
+
+    def _measure(self) -> None:
+        """Done for many rows at once, for the sake of other threads.
+
+        Each product lets go of the GIL and takes it back. Done for every row, that restarts a
+        waiting thread's timer so often that its turn never comes.
+        """
+        if not self._unmeasured:
+            return
+        rows = self._rows(self._blocks[-1][-len(self._unmeasured) * self.dimensions :])
+        scales = np.maximum(np.square(rows).sum(axis=1), 1) ** -0.5
+        self._scales.extend(scales.tolist())
+        audiences = np.array(self._unmeasured)
+        for audience in set(self._unmeasured):
+            total = (scales * (audiences == audience)) @ rows
+            self._sums[audience] = self._sums.get(audience, 0) + total
+        self._counts.update(self._unmeasured)
+        self._unmeasured.clear()
 
     def _vector(self, slot: int) -> Vectors:
         block, row = divmod(slot, _BLOCK_ROWS)
