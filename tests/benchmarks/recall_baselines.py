@@ -12,12 +12,12 @@ from tests.benchmarks.recall_sets import History, Turn
 
 
 def fts5(history: History) -> list[list[Found]]:
-    """SQLite's BM25 with Porter stems, matching any word of the question or the speaker's name."""
+    """SQLite's BM25 with Porter stems, matching any word of the question."""
     with closing(sqlite3.connect(":memory:")) as database:
         database.execute("CREATE VIRTUAL TABLE turns USING fts5(text, tokenize='porter unicode61')")
         database.executemany(
             "INSERT INTO turns (rowid, text) VALUES (?, ?)",
-            enumerate(f"{turn.get('speaker') or ''} {turn['text']}" for turn in history.turns),
+            enumerate(map(_labelled, history.turns)),
         )
         search = "SELECT rowid FROM turns WHERE turns MATCH ? ORDER BY rank LIMIT ?"
         return [
@@ -37,12 +37,17 @@ class PlainEmbeddings:
         self._vectors: dict[str, Vectors] = {}
 
     def __call__(self, history: History) -> list[list[Found]]:
-        texts = [turn["text"] for turn in history.turns]
+        texts = [_labelled(turn) for turn in history.turns]
         new = sorted(set(texts) - self._vectors.keys())
         self._vectors.update(zip(new, self._embedder.embed(new), strict=True))
         turns = np.array([self._vectors[text] for text in texts])
         cosines = (turns @ self._embedder.embed_query(asked.text) for asked in history.questions)
         return [[_found(history.turns[row]) for row in np.argsort(-c)[:LIMIT]] for c in cosines]
+
+
+def _labelled(turn: Turn) -> str:
+    """Neither baseline has another way to know who spoke, and both do much worse without it."""
+    return f"{turn['speaker']}: {turn['text']}" if turn.get("speaker") else turn["text"]
 
 
 def _any_word(question: str) -> str:

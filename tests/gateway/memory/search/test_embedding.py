@@ -5,7 +5,13 @@ import huggingface_hub
 import numpy as np
 import pytest
 
-from gateway.memory.search.embedding import Embedder, EmbeddingUnavailable, pack, unpack
+from gateway.memory.search.embedding import (
+    DEFAULT_MODEL,
+    Embedder,
+    EmbeddingUnavailable,
+    pack,
+    unpack,
+)
 from tests.gateway.memory.search.tiny_model import WORDS, write_model
 
 
@@ -98,6 +104,16 @@ def test_a_cached_model_needs_no_network(hub_cache):
 def test_a_failed_download_gives_its_cause(hub_cache):
     with pytest.raises(EmbeddingUnavailable, match="acme/tiny: the hub is down"):
         Embedder.load("acme/tiny")
+
+
+def test_the_default_model_knows_meaning_without_shared_words():
+    try:
+        embedder = Embedder.load(DEFAULT_MODEL)
+    except EmbeddingUnavailable as error:
+        pytest.skip(str(error))
+    stored = embedder.embed(["The train was late", "I am vegetarian", "My laptop broke"])
+    assert (stored @ embedder.embed_query("What should we cook for dinner?")).argmax() == 1
+    assert embedder.symmetric
 
 
 def test_packing_keeps_direction_in_a_byte_a_number():
