@@ -95,6 +95,12 @@ class Database:
                 connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             yield connection
 
+    def check(self) -> None:
+        """Read all of a SQLite file, and raise Damaged if its structure is broken."""
+        verdict = "PRAGMA integrity_check(1)"
+        if self.file and self.read(lambda c: c.exec_driver_sql(verdict).scalar()) != "ok":
+            raise Damaged(f"the database {self} is damaged: restore it from a backup")
+
     def scrub(self) -> bool:
         """Empty SQLite's log, where old pages linger. False if a long reader is in the way."""
         if not self.file:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import Text, bindparam, func, literal, or_, select, union_all, update
+from sqlalchemy import Text, bindparam, func, literal, select, union_all, update
 
 from sessionstore import schema, sessions
 from sessionstore.records import Kind, Memory, Ref, Turn
@@ -171,11 +171,12 @@ def vectors_since(
 
 
 def sessions_lacking_vectors(tx: Transaction, model: str) -> list[str]:
+    others = sorted(_models_in_use(tx) - {model})
     found: set[str] = set()
     for rows in MEMORIES.values():
-        # Two ranges, where `!=` would read the whole table.
-        other = or_(rows.c.vector_model < model, rows.c.vector_model > model)
-        found.update(tx.run(select(rows.c.session_id).where(other).distinct()).scalars())
+        query = select(rows.c.session_id).where(rows.c.vector_model == bindparam("model"))
+        for other in others:
+            found.update(tx.run(query.distinct(), model=other).scalars())
     return sorted(found)
 
 

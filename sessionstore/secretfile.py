@@ -7,7 +7,12 @@ from pathlib import Path
 
 
 def write(path: Path, text: str) -> None:
-    _draft(path, text).replace(path)
+    publish(_draft(path, text), path)
+
+
+def publish(draft: Path, path: Path) -> None:
+    """Give a file that is already synced to disk its name."""
+    draft.replace(path)
     _sync_folder(path)
 
 

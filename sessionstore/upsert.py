@@ -41,3 +41,15 @@ def overwriting(table: Table, *columns: str) -> Upsert:
             set_={name: new.excluded[name] for name in columns},
         ),
     )
+
+
+def if_later(table: Table, measure: Callable[[Any], Any]) -> Upsert:
+    """Replaces the whole row, unless `measure` of its columns would fall."""
+    return Upsert(
+        table,
+        lambda new: new.on_conflict_do_update(
+            index_elements=list(table.primary_key),
+            set_={c.name: new.excluded[c.name] for c in table.c if not c.primary_key},
+            where=measure(new.excluded) >= measure(table.c),
+        ),
+    )

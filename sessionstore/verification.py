@@ -6,7 +6,7 @@ has never heard of is searched too. Only a short list of content-free rows may n
 
 import asyncio
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -32,7 +32,7 @@ Status = Literal["never known", "present", "incomplete", "erased"]
 _KNOWN = {**schema.data.tables, **schema.keys.tables}
 _CONTENT_FREE = {"access", "usage", "audit", "erasures", "session_keys"}
 # In these two, a row is harmless only once the erasure has reached it.
-_NOT_YET = {
+_NOT_YET: dict[str, tuple[str, Callable[[Table], ColumnElement[bool]]]] = {
     "erasures": ("unfinished erasures", lambda table: table.c.finished_at.is_(None)),
     "session_keys": ("live keys", lambda table: table.c.wrapped.is_not(None)),
 }
@@ -79,7 +79,8 @@ def _verify(store: Store, user: str) -> Verification:
     kept: Counter[str] = Counter()
     leftovers: Counter[str] = Counter()
     searched = 0
-    for database in [store.database] + [store.keys.database] * (not store.keeps_keys_with_data):
+    apart = [] if store.keeps_keys_with_data else [store.keys.database]
+    for database in (store.database, *apart):
         with database.snapshot() as connection:
             live = MetaData()
             live.reflect(connection)
