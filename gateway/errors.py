@@ -1,0 +1,18 @@
+"""Failures that an operator or a caller can put right. Each message names cause and remedy."""
+
+
+class ChatkeepError(Exception):
+    pass
+
+
+class BadSettings(ChatkeepError):
+    pass
+
+
+class BadInput(ChatkeepError, ValueError):
+    pass
+
+
+class UnknownUser(ChatkeepError):
+    def __init__(self, user: str) -> None:
+        super().__init__(f"nothing is kept for {user}: `chatkeep users list` shows who is known")

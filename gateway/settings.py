@@ -1,0 +1,284 @@
+"""Settings, from the environment or from `.env` in the working folder."""
+
+import codecs
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+from platformdirs import user_data_path
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
+
+from gateway import userkeys
+from gateway.errors import BadSettings
+from gateway.zones import find_zone
+
+if TYPE_CHECKING:
+    from sessionstore.records import Profile
+
+ENV_FILE = Path(".env")
+_MIN_MASTER_KEY = 32
+
+
+def _url(*schemes: str) -> AfterValidator:
+    def check(url: str) -> str:
+        parts = urlsplit(url)
+        if parts.scheme not in schemes:
+            raise ValueError(f"must start with {' or '.join(f'{s}://' for s in schemes[:2])}")
+        if parts.scheme == "sqlite" and parts.path in ("", "/", "/:memory:"):
+            raise ValueError("must name a file, as in sqlite:////var/lib/chatkeep/data.db")
+        if parts.scheme.startswith("http") and not parts.hostname:
+            raise ValueError("must name a host")
+        try:
+            _ = parts.port
+        except ValueError:
+            raise ValueError("has a bad port, or a password that is not URL-encoded") from None
+        return url
+
+    return AfterValidator(check)
+
+
+def _shaped(pattern: str, expected: str) -> AfterValidator:
+    def check(secret: SecretStr) -> SecretStr:
+        if not re.fullmatch(pattern, value := secret.get_secret_value().strip()):
+            raise ValueError(f"must be {expected}")
+        return SecretStr(value)
+
+    return AfterValidator(check)
+
+
+WebUrl = Annotated[str, _url("https", "http")]
+DatabaseUrl = Annotated[
+    str,
+    _url("postgresql", "sqlite", "postgres", "postgresql+psycopg"),
+]
+RedisUrl = Annotated[str, _url("redis", "rediss", "unix")]
+Token = Annotated[SecretStr, _shaped(r"[!-~]+", "one word of ASCII characters")]
+TelegramToken = Annotated[SecretStr, _shaped(r"\d+:[!-~]+", "like 123456:ABC, from @BotFather")]
+WebhookSecret = Annotated[SecretStr, _shaped(r"[\w-]{1,256}", "letters, digits, _ and - only")]
+Port = Annotated[int, Field(ge=0, le=65_535)]
+Days = Annotated[float, Field(ge=0, le=36_500)]
+Word = BeforeValidator(lambda value: str(value).strip().lower())
+
+
+class Timing(BaseModel, frozen=True, extra="forbid"):
+    """In seconds. The defaults keep the promises that the docs state."""
+
+    lease: PositiveFloat = 10
+    poll: PositiveFloat = 1
+    """How often SQL is asked for work that no wake-up announced."""
+    tick: PositiveFloat = 30
+    quiet: NonNegativeFloat = 300
+    """A conversation is read for facts once it has been silent this long."""
+    hold: NonNegativeFloat = 1.5
+    """The wait for the rest of an album or a split paste."""
+    typing_after: NonNegativeFloat = 0.3
+    preview_every: PositiveFloat = 0.7
+    retry: PositiveFloat = 1
+    """The first pause after a failure. Later pauses are multiples of it."""
+    tell_after: PositiveFloat = 20
+    give_up_after: PositiveFloat = 900
+    shutdown: NonNegativeFloat = 8
+
+
+def _named(variable: str) -> Any:
+    return Field(None, validation_alias=variable, repr=False)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="CHATKEEP_", env_ignore_empty=True, extra="ignore", validate_by_name=True
+    )
+
+    home: Path = Field(default_factory=lambda: user_data_path("chatkeep", appauthor=False))
+    database_url: DatabaseUrl | None = Field(None, repr=False)
+    keys_url: DatabaseUrl | None = Field(None, repr=False)
+    master_key: SecretStr | None = None
+    redis_url: RedisUrl | None = Field(None, repr=False)
+
+    host: str = "127.0.0.1"
+    port: Port = 8780
+    webhook_host: str = "0.0.0.0"
+    webhook_port: Port = 8781
+    admin_token: Token | None = None
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], Word] = "info"
+
+    access: Annotated[Literal["approved", "open"], Word] = "approved"
+    allow: Annotated[frozenset[str], NoDecode] = frozenset()
+    self_erasure: bool = True
+    user_rate_per_minute: NonNegativeInt = 20
+    user_daily_tokens: NonNegativeInt = 1_000_000
+    daily_tokens: NonNegativeInt = 20_000_000
+    pace_sends: bool = True
+    streaming: bool = True
+    reminders: bool = True
+    timezone: str = "UTC"
+
+    window_turns: Annotated[int, Field(ge=2)] = 40
+    window_bytes: Annotated[int, Field(ge=256)] = 8192
+    turn_ttl_days: Days = 30
+    summary_ttl_days: Days = 365
+    idle_ttl_days: Days = 365
+    trace_hours: Annotated[float, Field(ge=0, le=24 * 30)] = 48
+
+    provider: Annotated[Literal["anthropic", "openai"], Word] = "anthropic"
+    model: str = "claude-sonnet-5-6"
+    background_model: str = "claude-haiku-5-5"
+    system_prompt: str | None = None
+    system_prompt_file: Path | None = None
+    max_model_calls: PositiveInt = 100
+    max_background_calls: PositiveInt = 8
+    embedding_model: str | None = None
+    index_megabytes: PositiveInt = 512
+    transcription_url: WebUrl | None = None
+    transcription_model: str = "whisper-1"
+    transcription_key: Token | None = None
+
+    anthropic_api_key: Token | None = _named("ANTHROPIC_API_KEY")
+    anthropic_base_url: WebUrl | None = _named("ANTHROPIC_BASE_URL")
+    openai_api_key: Token | None = _named("OPENAI_API_KEY")
+    openai_base_url: WebUrl | None = _named("OPENAI_BASE_URL")
+    telegram_bot_token: TelegramToken | None = _named("TELEGRAM_BOT_TOKEN")
+    telegram_api_url: WebUrl | None = _named("TELEGRAM_API_URL")
+    telegram_webhook_url: WebUrl | None = _named("TELEGRAM_WEBHOOK_URL")
+    telegram_webhook_secret: WebhookSecret | None = _named("TELEGRAM_WEBHOOK_SECRET")
+    slack_bot_token: Token | None = _named("SLACK_BOT_TOKEN")
+    slack_app_token: Token | None = _named("SLACK_APP_TOKEN")
+    slack_signing_secret: Token | None = _named("SLACK_SIGNING_SECRET")
+    slack_api_url: WebUrl | None = _named("SLACK_API_URL")
+
+    timing: Timing = Timing()
+
+    @classmethod
+    def load(cls) -> Self:
+        """Raises BadSettings, which names the setting and never shows its value."""
+        try:
+            return cls(_env_file=ENV_FILE, _env_file_encoding=env_file_encoding())
+        except ValidationError as error:
+            fault = error.errors()[0]
+            message = fault["msg"].removeprefix("Value error, ")
+            if not fault["loc"]:
+                raise BadSettings(message) from None
+            raise BadSettings(f"{variable_of(str(fault['loc'][0]))}: {message}") from None
+        except SettingsError:
+            raise BadSettings('CHATKEEP_TIMING: must be JSON, such as {"quiet": 60}') from None
+        except (OSError, UnicodeError) as error:
+            cause = getattr(error, "strerror", "it is not UTF-8")
+            raise BadSettings(f"cannot read {ENV_FILE}: {cause}") from None
+
+    @property
+    def has_model(self) -> bool:
+        return self.provider == "openai" or self.anthropic_api_key is not None
+
+    @property
+    def has_platform(self) -> bool:
+        return bool(self.telegram_bot_token or self.slack_bot_token)
+
+    @property
+    def data_url(self) -> str:
+        return self.database_url or f"sqlite:///{self.home / 'data.db'}"
+
+    @property
+    def key_store_url(self) -> str:
+        if self.data_url.startswith("sqlite"):
+            return self.keys_url or f"sqlite:///{self.home / 'keys.db'}"
+        return self.keys_url or self.data_url
+
+    @cached_property
+    def persona(self) -> str | None:
+        if self.system_prompt_file is None:
+            return self.system_prompt
+        try:
+            return self.system_prompt_file.expanduser().read_text(encoding="utf-8-sig")
+        except (OSError, UnicodeError) as error:
+            cause = getattr(error, "strerror", "it is not UTF-8")
+            raise ValueError(f"CHATKEEP_SYSTEM_PROMPT_FILE: cannot be read: {cause}") from None
+
+    def zone_of(self, profile: "Profile") -> ZoneInfo:
+        return ZoneInfo(profile.timezone or profile.platform_timezone or self.timezone)
+
+    @field_validator("home")
+    @classmethod
+    def _absolute_folder(cls, home: Path) -> Path:
+        home = home.expanduser().absolute()
+        if home.exists() and not home.is_dir():
+            raise ValueError("must be a folder")
+        return home
+
+    @field_validator("allow", mode="before")
+    @classmethod
+    def _user_keys(cls, listed: Any) -> frozenset[str]:
+        keys = re.findall(r"[^\s,;]+", listed) if isinstance(listed, str) else listed
+        return frozenset(userkeys.parse(key, workspaces=True) for key in keys)
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        if zone := name if name == "UTC" else find_zone(name):
+            return zone
+        raise ValueError("must be a time zone, such as Europe/Berlin")
+
+    @field_validator("master_key")
+    @classmethod
+    def _long_enough(cls, listed: SecretStr | None) -> SecretStr | None:
+        if listed is None:
+            return None
+        if min(len(key.strip()) for key in listed.get_secret_value().split(",")) < _MIN_MASTER_KEY:
+            raise ValueError(
+                f"must have {_MIN_MASTER_KEY} random characters or more; "
+                "make one with `openssl rand -base64 32`"
+            )
+        return listed
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        slack_receives = self.slack_app_token or self.slack_signing_secret
+        if self.slack_bot_token and not slack_receives:
+            raise ValueError(
+                "SLACK_BOT_TOKEN needs SLACK_APP_TOKEN (Socket Mode) "
+                "or SLACK_SIGNING_SECRET (Events API)"
+            )
+        if self.slack_app_token and not self.slack_bot_token:
+            raise ValueError("SLACK_APP_TOKEN needs SLACK_BOT_TOKEN")
+        if self.telegram_webhook_url and not self.telegram_bot_token:
+            raise ValueError("TELEGRAM_WEBHOOK_URL needs TELEGRAM_BOT_TOKEN")
+        if self.provider == "openai":
+            if "model" not in self.model_fields_set:
+                raise ValueError("CHATKEEP_PROVIDER=openai needs CHATKEEP_MODEL")
+            if "background_model" not in self.model_fields_set:
+                self.background_model = self.model
+        _ = self.persona
+        return self
+
+
+def variable_of(field: str) -> str:
+    known = Settings.model_fields.get(field)
+    if known is None:
+        return field.upper()
+    return str(known.validation_alias or f"CHATKEEP_{field.upper()}")
+
+
+def env_file_encoding() -> str:
+    """Notepad may add a byte order mark, and PowerShell's `>` writes UTF-16."""
+    start = ENV_FILE.read_bytes()[:2] if ENV_FILE.is_file() else b""
+    return "utf-16" if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+
+
+def reveal(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None

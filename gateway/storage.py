@@ -1,0 +1,55 @@
+"""Opens the store that the settings name."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Concatenate
+
+from gateway.errors import BadSettings
+from gateway.settings import Settings, reveal
+from sessionstore import erasure
+from sessionstore.errors import StoreUnavailable
+from sessionstore.masterkey import MasterKey
+from sessionstore.store import Clock, P, Store, T
+from sessionstore.transaction import Lifetimes, Transaction
+
+KEYS_WITH_DATA = (
+    "The keys are in the same database as the data, so its dumps hold them too, and an erasure "
+    "does not reach those dumps. Set CHATKEEP_KEYS_URL to keep them apart."
+)
+
+
+def master_key(settings: Settings) -> MasterKey:
+    return MasterKey(settings.home / "master.key", reveal(settings.master_key))
+
+
+@asynccontextmanager
+async def open_store(settings: Settings, clock: Clock = time.time) -> AsyncIterator[Store]:
+    """Migrated, and with every erasure that was begun or undone carried through."""
+    try:
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadSettings(f"CHATKEEP_HOME: cannot make {settings.home}: {error.strerror}") from None
+    lifetimes = Lifetimes(settings.turn_ttl_days, settings.summary_ttl_days, settings.idle_ttl_days)
+    urls = settings.data_url, settings.key_store_url
+    store = await asyncio.to_thread(Store.open, *urls, master_key(settings), lifetimes, clock)
+    try:
+        await erasure.reconcile(store)
+        yield store
+    finally:
+        await asyncio.to_thread(store.close)
+
+
+async def insist(
+    store: Store,
+    function: Callable[Concatenate[Transaction, P], T],
+    *args: P.args,
+    **kwargs: P.kwargs,
+) -> T:
+    """Write, waiting out an outage of the store: for results that would be costly to make again."""
+    while True:
+        try:
+            return await store.write(function, *args, **kwargs)
+        except StoreUnavailable:
+            await asyncio.sleep(0.5)

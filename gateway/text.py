@@ -1,0 +1,38 @@
+"""Making any text safe to store, and short enough to show."""
+
+import re
+
+MAX_MESSAGE_BYTES = 64 * 1024
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？\n])")
+
+
+def clean(text: str) -> str:
+    """NUL and half a surrogate pair break databases and SDKs, so they are replaced on entry."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def shorten(text: str, limit: int, mark: str = "…") -> str:
+    """At most `limit` bytes, the mark included, cut at a character boundary."""
+    if size(text) <= limit:
+        return text
+    if size(mark) > limit:
+        mark = ""
+    return text.encode()[: limit - size(mark)].decode(errors="ignore") + mark
+
+
+def one_line(text: str, limit: int = 300) -> str:
+    return shorten(" ".join(text.split()), limit)
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()]
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
