@@ -1,0 +1,146 @@
+"""Coordination through Redis, which sees only keyed hashes and random ids.
+
+While Redis is away, each process keeps the limits by itself and finds work by polling SQL.
+"""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+import structlog
+from redis import RedisError
+from redis.asyncio import BlockingConnectionPool, Redis
+
+from channels.contract import Pace
+from gateway.coordination.local import LocalCoordination
+from gateway.tasks import Tasks
+
+log = structlog.get_logger()
+
+_TIMEOUT_SECONDS = 1
+_REST_SECONDS = 2
+
+_ADMIT = """
+local count, seconds, event, at = tonumber(ARGV[1]), tonumber(ARGV[2]), ARGV[3], tonumber(ARGV[4])
+redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', string.format('%.3f', at - seconds))
+if not redis.call('ZSCORE', KEYS[1], event) and redis.call('ZCARD', KEYS[1]) >= count then
+    return 0
+end
+redis.call('ZADD', KEYS[1], ARGV[4], event)
+redis.call('EXPIRE', KEYS[1], math.ceil(seconds * 2))
+return 1
+"""
+
+# KEYS are the chat's block and then each pace's calls. ARGV is a call id and then each pace's
+# count and milliseconds.
+_TAKE = """
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local wait = math.max(0, redis.call('PTTL', KEYS[1]))
+for i = 2, #KEYS do
+    local count, window = tonumber(ARGV[2 * i - 2]), tonumber(ARGV[2 * i - 1])
+    redis.call('ZREMRANGEBYSCORE', KEYS[i], '-inf', now - window)
+    local limiting = redis.call('ZRANGE', KEYS[i], -count, -count, 'WITHSCORES')[2]
+    if limiting and redis.call('ZCARD', KEYS[i]) >= count then
+        wait = math.max(wait, limiting + window - now)
+    end
+end
+if wait == 0 then
+    for i = 2, #KEYS do
+        redis.call('ZADD', KEYS[i], now, ARGV[1])
+        redis.call('PEXPIRE', KEYS[i], ARGV[2 * i - 1])
+    end
+end
+return wait
+"""
+
+
+class SharedCoordination:
+    def __init__(self, url: str, hashed: Callable[..., str]) -> None:
+        self._redis = Redis.from_pool(
+            BlockingConnectionPool.from_url(
+                url,
+                max_connections=32,
+                timeout=_TIMEOUT_SECONDS,
+                socket_timeout=_TIMEOUT_SECONDS,
+                socket_connect_timeout=_TIMEOUT_SECONDS,
+                socket_keepalive=True,
+            )
+        )
+        self._hashed = hashed
+        self._admit = self._redis.register_script(_ADMIT)
+        self._take = self._redis.register_script(_TAKE)
+        self._alone = LocalCoordination()
+        self._me = secrets.token_hex(4)
+        self._announcing = Tasks()
+        self._rest_until = 0.0
+        self.reachable = True
+
+    async def admit(self, limit: Pace, event: str, at: float) -> bool:
+        arguments: list[str | float] = [
+            limit.count,
+            limit.seconds,
+            self._hashed("event", event),
+            at,
+        ]
+        admitted = await self._ask(lambda: self._admit([self._key("rate", limit.key)], arguments))
+        return await self._alone.admit(limit, event, at) if admitted is None else bool(admitted)
+
+    async def take(self, chat: str, paces: Sequence[Pace]) -> float:
+        # A platform's own wait is kept here too, so that a flushed Redis does not lift it.
+        if blocked := await self._alone.take(chat, ()):
+            return blocked
+        keys = [self._key("block", chat), *(self._key("pace", pace.key) for pace in paces)]
+        limits = [number for pace in paces for number in (pace.count, round(pace.seconds * 1000))]
+        wait = await self._ask(lambda: self._take(keys, [secrets.token_hex(8), *limits]))
+        return await self._alone.take(chat, paces) if wait is None else float(wait) / 1000
+
+    async def block(self, chat: str, seconds: float) -> None:
+        await self._alone.block(chat, seconds)
+        milliseconds = max(1, round(seconds * 1000))
+        await self._ask(lambda: self._redis.set(self._key("block", chat), 1, px=milliseconds))
+
+    def announce(self, session_id: str) -> None:
+        message = f"{self._me} {session_id}"
+        self._announcing.start(self._ask(lambda: self._redis.publish(self._key("wake"), message)))
+
+    async def listen(self, on_wake: Callable[[str], None]) -> None:
+        while True:
+            try:
+                async with self._redis.pubsub(ignore_subscribe_messages=True) as subscription:
+                    await subscription.subscribe(self._key("wake"))
+                    self._note(reachable=True)
+                    async for message in subscription.listen():
+                        sender, _, session_id = message["data"].decode().partition(" ")
+                        if sender != self._me:
+                            on_wake(session_id)
+            except (RedisError, OSError):
+                self._note(reachable=False)
+                await asyncio.sleep(_REST_SECONDS)
+
+    async def close(self) -> None:
+        await self._announcing.stop(_TIMEOUT_SECONDS)
+        await self._redis.aclose()
+
+    def _key(self, kind: str, name: str = "") -> str:
+        return f"chatkeep:{kind}:{self._hashed(kind, name)}"
+
+    async def _ask(self, command: Callable[[], Awaitable[Any]]) -> Any:
+        """None if Redis does not answer. It then gets a rest, so no message waits on it twice."""
+        if time.monotonic() < self._rest_until:
+            return None
+        try:
+            answer = await command()
+        except (RedisError, OSError):
+            self._rest_until = time.monotonic() + _REST_SECONDS
+            self._note(reachable=False)
+            return None
+        self._note(reachable=True)
+        return answer
+
+    def _note(self, *, reachable: bool) -> None:
+        if reachable != self.reachable:
+            self.reachable = reachable
+            log.warning("redis_is_back" if reachable else "redis_is_away")
