@@ -1,0 +1,219 @@
+"""Forgetting one thing: the fact, the exchanges it came from, and the replies that echo it.
+
+The summaries that covered them are made again from the turns that are left. No list of what was
+forgotten is kept, since that would preserve it. Planning only reads, so the person can be shown
+what would go before anything does.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from pydantic import BaseModel
+
+from gateway.memory.echoes import Secret
+from gateway.memory.excerpts import searchable
+from gateway.memory.patterns import find_facts
+from gateway.memory.search.terms import is_question, terms
+from gateway.text import counted, one_line, sentences
+from sessionstore import facts, memories, sessions, summaries
+from sessionstore.records import Fact, Memory, Ref, Summary, Turn
+from sessionstore.tables import CONFIRMATIONS, FACTS, IMPORTS, SUMMARIES, TRACES, TURNS
+from sessionstore.transaction import Transaction
+from sessionstore.visibility import Scope
+
+_SHOWN = 5
+_Day = tuple[str, str, str]
+
+
+class Target(BaseModel, frozen=True):
+    """What to forget: these facts, these turns, and whatever holds all of these words."""
+
+    facts: tuple[Ref, ...] = ()
+    turns: tuple[Ref, ...] = ()
+    words: str = ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    session_id: str
+    facts: Sequence[Fact]
+    turns: Sequence[Turn]
+    rebuilt: Sequence[Summary]
+    lost: Sequence[Summary]
+    """Summaries that cannot be made again whole, because their turns have expired."""
+    numbered_to: dict[str, int]
+    """Each session's last sequence number when the plan was made."""
+
+    @property
+    def empty(self) -> bool:
+        return not (self.facts or self.turns or self.rebuilt or self.lost)
+
+    def totals(self) -> str:
+        parts = [
+            (len(self.facts), "fact", ""),
+            (len(self.turns), "message", ""),
+            (len(self.lost), "daily summary", "daily summaries"),
+        ]
+        listed = [counted(*part) for part in parts if part[0]] or ["a line of a summary"]
+        return " and ".join(filter(None, [", ".join(listed[:-1]), listed[-1]]))
+
+    def describe(self) -> str:
+        said = [turn for turn in self.turns if turn.role == "user"]
+        lines = [f"• {one_line(fact.text)}" for fact in self.facts[:_SHOWN]]
+        lines += [f"• {turn.day}: {one_line(turn.text, 160)}" for turn in said[:_SHOWN]]
+        if self.lost:
+            lines.append(
+                "The messages behind these summaries have expired, so each would go whole, "
+                "with everything else that it says:"
+            )
+            lines += [f"• {s.day}: {one_line(s.text, 600)}" for s in self.lost[:_SHOWN]]
+        return "\n".join([f"This would remove {self.totals()}.", *lines])
+
+
+def plan(tx: Transaction, scope: Scope, target: Target) -> Plan:
+    numbered_to = {p.session_id: p.last_seq for p in memories.progress(tx, scope.session_id)}
+    known = facts.readable(tx, scope, past=True)
+    turns = _turns_within(tx, scope)
+    words = {turn.ref: frozenset(terms(turn.text)) for turn in turns}
+    wanted = Secret.of(target.words)
+
+    named = [
+        turn for turn in turns if turn.ref in target.turns or wanted.restated_by(words[turn.ref])
+    ]
+    named_refs = {turn.ref for turn in named}
+    doomed_facts = [
+        fact
+        for fact in known
+        if fact.ref in target.facts
+        or wanted.restated_by(set(terms(fact.text)))
+        or (fact.sources and set(fact.sources) <= set(target.turns))
+        or (named_refs.intersection(fact.sources) and wanted.words.intersection(terms(fact.text)))
+    ]
+
+    secrets = [Secret.of(fact.text) for fact in doomed_facts]
+    secrets += [Secret.of(text) for turn in named for text in _statements(turn, target, wanted)]
+    sources = named_refs.union(*(fact.sources for fact in doomed_facts))
+    messages = [turn for turn in turns if turn.role == "user"]
+    # Said again but not yet read for facts, it would come back.
+    sources |= {t.ref for t in messages if any(s.restated_by(words[t.ref]) for s in secrets)}
+    others = [words[turn.ref] for turn in messages if turn.ref not in sources]
+    secrets = [secret.among(others) for secret in secrets]
+
+    doomed_turns = _exchanges_and_echoes(turns, words, sources, secrets)
+    days = {_day(memory) for memory in [*doomed_facts, *doomed_turns]}
+    covering = [
+        summary
+        for summary in summaries.readable(tx, scope)
+        if _day(summary) in days or _mentions(summary, wanted, secrets)
+    ]
+    left = Counter(_day(turn) for turn in turns if not turn.notice)
+    return Plan(
+        scope.session_id,
+        doomed_facts,
+        doomed_turns,
+        rebuilt=[summary for summary in covering if left[_day(summary)] >= summary.turn_count],
+        lost=[summary for summary in covering if left[_day(summary)] < summary.turn_count],
+        numbered_to=numbered_to,
+    )
+
+
+def carry_out(tx: Transaction, plan: Plan) -> None:
+    sessions.revise(tx, plan.session_id)
+    gone = {turn.ref for turn in plan.turns}
+    TURNS.remove(tx, gone)
+    FACTS.remove(tx, [fact.ref for fact in plan.facts])
+    for day in {_day(memory) for memory in [*plan.turns, *plan.rebuilt, *plan.lost]}:
+        summaries.redo(tx, *day)
+    for session_id, last_seq in plan.numbered_to.items():
+        # Extraction may have read the same turns since the plan was made.
+        newer = FACTS.select.where(FACTS.of_session, FACTS.c.seq > last_seq)
+        late = FACTS.load(tx, newer, session=session_id)
+        FACTS.remove(tx, [fact.ref for fact in late if gone.intersection(fact.sources)])
+        _drop_copies(tx, session_id, {_day(memory) for memory in [*plan.turns, *plan.lost]})
+
+
+def correct(tx: Transaction, scope: Scope, ref: Ref, text: str) -> bool:
+    """Replace what a fact says. It keeps its sources, so forgetting it later removes them too."""
+    for fact in memories.fetch(tx, scope, "fact", [ref]):
+        found = find_facts(text, date.fromisoformat(fact.day))
+        slot = found[0].slot if len(found) == 1 else None
+        changed = replace(fact, text=text, slot=slot, at=tx.now, used_at=tx.now, happened_on=None)
+        memories.rewrite(tx, changed)
+        return True
+    return False
+
+
+def clear(tx: Transaction, session_id: str) -> None:
+    """Forget everything, but keep the person's settings, links and reminders."""
+    sessions.revise(tx, session_id)
+    for name in sessions.lock_person(tx, session_id):
+        for rows in (TURNS, FACTS, SUMMARIES, IMPORTS, TRACES, CONFIRMATIONS):
+            rows.remove_where(tx, name)
+
+
+def _drop_copies(tx: Transaction, session_id: str, days: set[_Day]) -> None:
+    """Traces and open questions quote memories, and a fingerprint would confirm a guess."""
+    TRACES.remove_where(tx, session_id)
+    CONFIRMATIONS.remove_where(tx, session_id)
+    imported = IMPORTS.all(tx, session_id)
+    IMPORTS.remove(tx, [i.ref for i in imported if (session_id, i.conversation, i.day) in days])
+
+
+def _turns_within(tx: Transaction, scope: Scope) -> list[Turn]:
+    """Expired turns too: one that still awaits its summary would otherwise end up in it."""
+    return [
+        turn
+        for progress in memories.progress(tx, scope.session_id)
+        for turn in TURNS.all(tx, progress.session_id)
+        if scope.private or turn.audience == scope.audience
+    ]
+
+
+def _exchanges_and_echoes(
+    turns: Sequence[Turn],
+    words: dict[Ref, frozenset[str]],
+    sources: set[Ref],
+    secrets: Sequence[Secret],
+) -> list[Turn]:
+    exchanges: defaultdict[tuple[str, int], list[Turn]] = defaultdict(list)
+    for turn in turns:
+        exchanges[turn.session_id, turn.exchange].append(turn)
+    doomed: list[Turn] = []
+    for exchange in exchanges.values():
+        messages = [turn for turn in exchange if turn.role == "user"]
+        asked = frozenset().union(*(words[turn.ref] for turn in messages))
+        from_here = any(turn.ref in sources for turn in messages)
+        doomed += [
+            turn
+            for turn in exchange
+            if turn.ref in sources
+            or (
+                turn.role == "assistant"
+                and (from_here or any(s.echoed_by(words[turn.ref], asked) for s in secrets))
+            )
+        ]
+    return doomed
+
+
+def _statements(turn: Turn, target: Target, wanted: Secret) -> list[str]:
+    """What a named message says that a reply could repeat."""
+    if turn.role != "user":
+        return []
+    return [
+        sentence
+        for sentence in sentences(turn.text)
+        if not is_question(sentence)
+        and len(terms(sentence)) > 1
+        and (turn.ref in target.turns or wanted.words.intersection(terms(sentence)))
+    ]
+
+
+def _mentions(summary: Summary, wanted: Secret, secrets: Sequence[Secret]) -> bool:
+    words = frozenset(terms(" ".join([searchable(summary), *summary.topics])))
+    return wanted.restated_by(words) or any(secret.echoed_by(words) for secret in secrets)
+
+
+def _day(memory: Memory) -> _Day:
+    return memory.session_id, memory.conversation, memory.day

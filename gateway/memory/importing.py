@@ -1,0 +1,277 @@
+"""Adding history from a file.
+
+The file is read twice. The first pass only checks it, so a bad line stops the import before
+anything is stored. The second writes in batches, so a running server is never locked out, and
+takes them back if it fails. A turn that is already there is skipped, so an import can be repeated.
+"""
+
+import asyncio
+import secrets
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+from gateway.days import day_of
+from gateway.errors import BadInput
+from gateway.memory import extraction
+from gateway.memory.conversations import Conversation
+from gateway.memory.history import HistoryFact, HistoryItem, HistorySummary, HistoryTurn
+from gateway.memory.learning import ALWAYS_IN_PROFILE
+from gateway.memory.redaction import redact
+from gateway.settings import Settings
+from sessionstore import memories, sessions, summaries
+from sessionstore.errors import StoreError
+from sessionstore.records import Fact, Imported, Ref, Session, Summary, Turn
+from sessionstore.store import Store
+from sessionstore.tables import FACTS, IMPORTS, SUMMARIES, TURNS
+from sessionstore.transaction import Transaction, cutoff
+
+_BATCH = 500
+
+
+@dataclass
+class Survey:
+    """What the first pass learns."""
+
+    speakers: set[str] = field(default_factory=set)
+    authors: set[str] = field(default_factory=set)
+    facts: list[HistoryFact] = field(default_factory=list)
+    summaries: list[HistorySummary] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, items: Iterator[HistoryItem]) -> "Survey":
+        survey = cls()
+        for item in items:
+            if isinstance(item, HistoryFact):
+                survey.facts.append(item)
+            elif isinstance(item, HistorySummary):
+                survey.summaries.append(item)
+            elif item.role == "user":
+                survey.speakers.update(filter(None, [item.speaker]))
+                survey.authors.update(filter(None, [item.author]))
+        return survey
+
+
+@dataclass
+class ImportReport:
+    turns: int = 0
+    facts: int = 0
+    summaries: int = 0
+    already_there: int = 0
+    dropped: int = 0
+    """Older than both the turns' and the summaries' lifetime, so not stored."""
+    only_as_summaries: int = 0
+    redacted: int = 0
+    by_others: int = 0
+    """User turns that are not the person's own, and so give no facts."""
+    model_calls: int = 0
+
+
+class Import:
+    def __init__(
+        self, store: Store, settings: Settings, user: str, survey: Survey, speaker: str | None
+    ) -> None:
+        """`speaker` says which of several people in the file is this user."""
+        if speaker and speaker.casefold() not in map(str.casefold, survey.speakers):
+            some = ", ".join(map(ascii, sorted(survey.speakers)[:5])) or "nobody by name"
+            raise BadInput(f"--speaker {speaker!a} is not in the file, which has {some}")
+        self._store = store
+        self._settings = settings
+        self._user = user
+        self._survey = survey
+        self._speaker = speaker
+        self._run = secrets.token_hex(8)
+        self._report = ImportReport()
+        self._conversations: dict[str, Conversation] = {}
+        self._exchanges: dict[str, int] = {}
+        self._cited: dict[str | None, Ref | None] = dict.fromkeys(
+            source for fact in survey.facts for source in fact.sources
+        )
+        self._summarised = {(s.conversation, s.day) for s in survey.summaries}
+        self._facts_until = max((fact.at for fact in survey.facts), default=0)
+        self._days: set[tuple[str, str]] = set()
+        self._to_read: defaultdict[str, list[int]] = defaultdict(list)
+
+    async def run(self, items: Iterator[HistoryItem]) -> tuple[Session, ImportReport]:
+        session = await self._store.write(_activate, self._user)
+        known = await self._store.read(_known_fingerprints, session.id)
+        turns = (item for item in items if isinstance(item, HistoryTurn))
+
+        def next_batch() -> list[tuple[HistoryTurn, str, Turn]] | None:
+            batch = list(islice(turns, _BATCH))
+            return (
+                [new for t in batch if (new := self._admit(session, t, known))] if batch else None
+            )
+
+        try:
+            while (batch := await asyncio.to_thread(next_batch)) is not None:
+                self._exchanges = await self._store.write(self._add_turns, batch)
+            added = await self._store.write(self._add_facts_and_summaries, session)
+        except BaseException:
+            with suppress(StoreError):
+                await self._store.write(self._take_back, session.id)
+            raise
+        self._report.facts, self._report.summaries = added
+        if self._settings.has_model:
+            reading = sum(map(extraction.calls_for, self._to_read.values()))
+            self._report.model_calls = reading + len(self._days)
+        return session, self._report
+
+    def _admit(
+        self, session: Session, item: HistoryTurn, known: Counter[str]
+    ) -> tuple[HistoryTurn, str, Turn] | None:
+        report, now, lifetimes = self._report, self._store.clock(), self._store.lifetimes
+        safe = redact(item.text)
+        mark = _fingerprint(self._store.keys.hash, session.id, replace(item, text=safe.text))
+        expired = item.at <= cutoff(now, lifetimes.turns)
+        if known[mark]:
+            known[mark] -= 1
+            report.already_there += 1
+            return None
+        if expired and item.at <= cutoff(now, lifetimes.summaries):
+            report.dropped += 1
+            return None
+        turn = self._turn(self._conversation(session, item.conversation), item, safe.text, now)
+        report.turns += 1
+        report.only_as_summaries += expired
+        report.redacted += bool(safe.kinds)
+        report.by_others += turn.role == "user" and not turn.own
+        if turn.summarise_at:
+            self._days.add((turn.conversation, turn.day))
+        if turn.extract_at:
+            self._to_read[turn.conversation].append(extraction.weight(turn.text))
+        return item, mark, turn
+
+    def _turn(self, conversation: Conversation, item: HistoryTurn, text: str, now: float) -> Turn:
+        turn = conversation.turn(
+            item.role,
+            text,
+            min(item.at, now),
+            speaker=item.speaker,
+            source_id=item.source_id,
+            own=self._is_own(item),
+            notice=item.notice,
+            imported=True,
+            in_window=False,
+        )
+        # An export brings the results of the work that was done on it.
+        if (item.conversation, day_of(turn.at, conversation.zone)) in self._summarised:
+            turn = replace(turn, summarise_at=None)
+        return replace(turn, extract_at=None) if item.at <= self._facts_until else turn
+
+    def _is_own(self, item: HistoryTurn) -> bool:
+        if self._speaker and item.speaker:
+            return item.speaker.casefold() == self._speaker.casefold()
+        if item.author and self._user in self._survey.authors:
+            return item.author == self._user
+        if item.own is not None:
+            return item.own
+        return not item.speaker or len(self._survey.speakers) == 1
+
+    def _conversation(self, session: Session, name: str) -> Conversation:
+        # Apart from every other import, so that its summaries never replace another's.
+        if name not in self._conversations:
+            kept = replace(session, profile=replace(session.profile, incognito=False))
+            self._conversations[name] = Conversation.named(
+                f"import {self._run} {name}", kept, self._store.keys, self._settings
+            )
+        return self._conversations[name]
+
+    def _add_turns(
+        self, tx: Transaction, batch: Sequence[tuple[HistoryTurn, str, Turn]]
+    ) -> dict[str, int]:
+        """Returns each conversation's latest exchange."""
+        exchanges = dict(self._exchanges)
+        if not batch:
+            return exchanges
+        session_id = batch[0][2].session_id
+        numbered: list[Turn] = []
+        marks: defaultdict[tuple[str, str], list[tuple[str, float]]] = defaultdict(list)
+        for (item, mark, turn), seq in zip(
+            batch, sessions.reserve(tx, session_id, len(batch)), strict=True
+        ):
+            if turn.role == "user" or turn.conversation not in exchanges:
+                exchanges[turn.conversation] = seq
+            numbered.append(replace(turn, seq=seq, exchange=exchanges[turn.conversation]))
+            marks[turn.conversation, turn.day].append((mark, turn.at))
+            if item.id in self._cited:
+                self._cited[item.id] = Ref(session_id, seq)
+        memories.insert(tx, numbered)
+        IMPORTS.add_all(
+            tx,
+            [
+                Imported(
+                    session_id=session_id,
+                    conversation=conversation,
+                    day=day,
+                    at=max(at for _, at in listed),
+                    fingerprints=tuple(mark for mark, _ in listed),
+                )
+                for (conversation, day), listed in marks.items()
+            ],
+        )
+        return exchanges
+
+    def _add_facts_and_summaries(self, tx: Transaction, session: Session) -> tuple[int, int]:
+        there = {(m.text, m.at) for rows in (FACTS, SUMMARIES) for m in rows.all(tx, session.id)}
+
+        def is_new(item: HistoryFact | HistorySummary) -> bool:
+            return (redact(item.text).text, round(item.at, 3)) not in there
+
+        facts = [self._fact(session, item) for item in filter(is_new, self._survey.facts)]
+        memories.add(tx, facts)
+        unexpired = (s for s in self._survey.summaries if s.at > tx.cutoff(tx.lifetimes.summaries))
+        days = [self._summary(session, item) for item in filter(is_new, unexpired)]
+        for summary in days:
+            summaries.put(tx, summary)
+        return len(facts), len(days)
+
+    def _fact(self, session: Session, item: HistoryFact) -> Fact:
+        return Fact(
+            **self._conversation(session, "").stamp(item.at),
+            text=redact(item.text).text,
+            category=item.category,
+            importance=min(max(item.importance, 1), 10),
+            pinned=item.category in ALWAYS_IN_PROFILE,
+            slot=item.slot,
+            used_at=item.at,
+            superseded_at=item.superseded_at,
+            sources=tuple(filter(None, map(self._cited.get, item.sources))),
+        )
+
+    def _summary(self, session: Session, item: HistorySummary) -> Summary:
+        stamp = self._conversation(session, item.conversation).stamp(item.at)
+        stamp["day"] = item.day.isoformat()
+        return Summary(
+            **stamp,
+            text=redact(item.text).text,
+            topics=item.topics,
+            highlights=tuple(redact(line).text for line in item.highlights),
+            user_turns=item.user_turns,
+            assistant_turns=item.assistant_turns,
+        )
+
+    def _take_back(self, tx: Transaction, session_id: str) -> None:
+        sessions.revise(tx, session_id)
+        ours = {conversation.id for conversation in self._conversations.values()}
+        for rows in (TURNS, FACTS, SUMMARIES, IMPORTS):
+            rows.remove(tx, [r.ref for r in rows.all(tx, session_id) if r.conversation in ours])
+
+
+def _activate(tx: Transaction, user: str) -> Session:
+    session = sessions.ensure(tx, user)
+    sessions.change(tx, session.id, active_at=tx.now)
+    return session
+
+
+def _known_fingerprints(tx: Transaction, session_id: str) -> Counter[str]:
+    imported = Counter(mark for day in IMPORTS.all(tx, session_id) for mark in day.fingerprints)
+    stored = (t for s in sessions.linked(tx, session_id) for t in TURNS.all(tx, s.id))
+    return imported | Counter(_fingerprint(tx.keys.hash, session_id, turn) for turn in stored)
+
+
+def _fingerprint(hashed: Callable[..., str], session_id: str, turn: Turn | HistoryTurn) -> str:
+    parts = turn.role, f"{turn.at:.3f}", turn.speaker or "", turn.source_id or "", turn.text
+    return hashed("import", session_id, *parts)[:16]
