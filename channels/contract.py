@@ -198,6 +198,8 @@ class TooLarge(ChannelError):
 
 class Channel(Protocol):
     platform: str
+    finds_own_messages: bool
+    """It can tell whether a part arrived, so sending one again never shows it twice."""
 
     @property
     def exclusive(self) -> bool:

@@ -32,6 +32,7 @@ class SlackChannel:
     """Uses Socket Mode where there is an `app_token`, and else expects signed webhooks."""
 
     platform = "slack"
+    finds_own_messages = True
 
     def __init__(
         self,

@@ -16,6 +16,7 @@ class TelegramChannel:
     """Polls, unless there is a `webhook_url`. `commands` are the menu's verbs and descriptions."""
 
     platform = "telegram"
+    finds_own_messages = False
 
     def __init__(
         self,

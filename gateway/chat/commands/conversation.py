@@ -1,0 +1,164 @@
+"""Commands about how the conversation goes, and what it costs."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from channels.contract import Reply
+from gateway import budgets
+from gateway.chat import notices, reminders
+from gateway.chat.commands.catalogue import CATALOGUE
+from gateway.chat.commands.outcome import Handler, Outcome, first_word, number_in, numbered
+from gateway.chat.visit import Visit
+from gateway.settings import Settings
+from gateway.text import counted
+from gateway.zones import find_zone, zone_label
+from sessionstore import reminders as stored_reminders
+from sessionstore import sessions, turns, usage
+from sessionstore.store import Store
+from sessionstore.tables import REMINDERS
+from sessionstore.transaction import Transaction
+
+
+class ConversationCommands:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        self._settings = settings
+        self.handlers: dict[str, Handler] = {
+            "start": self.start,
+            "help": self.help,
+            "new": self.new,
+            "stop": self.stop,
+            "incognito": self.incognito,
+            "history": self.history,
+            "timezone": self.timezone,
+            "reminders": self.reminders,
+            "usage": self.usage,
+        }
+
+    async def start(self, visit: Visit, _: str) -> Outcome:
+        settings, slash = self._settings, visit.slash
+        idle = settings.idle_ttl_days
+        facts = f"until you've been away {counted(round(idle), 'day')}" if idle else "for good"
+        return (
+            f"I remember our messages {_lifetime(settings.turn_ttl_days)}, daily summaries "
+            f"{_lifetime(settings.summary_ttl_days)}, and facts you tell me {facts}.\n"
+            f"{slash}memory shows what I know, {slash}forgetme erases it all, and {slash}help "
+            "lists the rest."
+        )
+
+    async def help(self, visit: Visit, _: str) -> Outcome:
+        lines = [
+            f"{visit.slash}{f'{entry.verb} {entry.arguments}'.strip()} — {entry.purpose}"
+            for entry in CATALOGUE
+        ]
+        if visit.address.platform == "slack":
+            lines.append("\nOutside threads, /chatkeep VERB works too.")
+        return "\n".join(lines)
+
+    async def new(self, visit: Visit, _: str) -> Outcome:
+        def cut(tx: Transaction) -> str:
+            turns.cut_window(tx, visit.session.id, visit.conversation.id)
+            return "Started a new conversation. I still remember what you've told me."
+
+        return cut
+
+    async def stop(self, visit: Visit, _: str) -> Outcome:
+        # The replies before it were stopped as it arrived.
+        return "Stopped."
+
+    async def incognito(self, visit: Visit, argument: str) -> Outcome:
+        was = visit.session.profile.incognito
+        wanted = {"on": True, "off": False, "": not was}.get(argument.lower())
+        if wanted is None:
+            return notices.failure(f"Use {visit.slash}incognito on or {visit.slash}incognito off.")
+
+        def switch(tx: Transaction) -> str:
+            sessions.change_profile(tx, visit.session.id, incognito=wanted)
+            if wanted:
+                return (
+                    "Incognito is on for this account. I can still recall, but I'll keep nothing "
+                    f"of what we say once you send {visit.slash}incognito off."
+                )
+            turns.drop_incognito(tx, visit.session.id)
+            return "Incognito is off." + " I kept nothing of that conversation." * was
+
+        return switch
+
+    async def history(self, visit: Visit, argument: str) -> Outcome:
+        wanted = {"on": True, "off": False}.get(argument.lower())
+        if wanted is None:
+            state = "on" if visit.session.profile.history else "off"
+            return f"History is {state}. Use {visit.slash}history off or {visit.slash}history on."
+
+        def switch(tx: Transaction) -> str:
+            sessions.change_profile(tx, visit.session.id, history=wanted)
+            if wanted:
+                return "History is on: I see our recent messages again."
+            return "History is off: I'll answer from memory alone, without our recent messages."
+
+        return switch
+
+    async def timezone(self, visit: Visit, argument: str) -> Outcome:
+        example = f"For example: {visit.slash}timezone Europe/Berlin"
+        if not argument:
+            return f"Your time zone is {zone_label(visit.conversation.zone.key)}. {example}"
+        if not (zone := find_zone(argument)):
+            return notices.failure(f"I don't know that time zone. {example}")
+
+        def save(tx: Transaction) -> str:
+            for session_id in sessions.lock_person(tx, visit.session.id):
+                sessions.change_profile(tx, session_id, timezone=zone)
+            now = datetime.fromtimestamp(tx.now, ZoneInfo(zone))
+            return f"Your time zone is now {zone_label(zone)}, where it is {now:%H:%M}."
+
+        return save
+
+    async def reminders(self, visit: Visit, argument: str) -> Outcome:
+        word, rest = first_word(argument)
+        how = f"{visit.slash}reminders cancel N cancels one."
+
+        def show(tx: Transaction) -> str:
+            found = stored_reminders.of_person(tx, visit.session.id)
+            listed = tuple(reminder.ref for reminder in found)
+            sessions.change_profile(tx, visit.session.id, listed_reminders=listed)
+            lines = [f"{n}. {reminders.describe(r)}" for n, r in enumerate(found, start=1)]
+            return "\n".join([*lines, "", how]) if found else self._no_reminders()
+
+        def cancel(tx: Transaction) -> Reply | str:
+            found = {r.ref: r for r in stored_reminders.of_person(tx, visit.session.id)}
+            listed = visit.session.profile.listed_reminders or list(found)
+            ref = numbered(listed, number_in(rest) or 0)
+            if not ref or ref not in found:
+                return notices.failure(
+                    f"There is no such reminder. {visit.slash}reminders lists them."
+                )
+            REMINDERS.remove(tx, [ref])
+            return f"Cancelled: {reminders.describe(found[ref])}"
+
+        if not word:
+            return show
+        return cancel if word in ("cancel", "delete", "remove") else notices.failure(how)
+
+    async def usage(self, visit: Visit, _: str) -> Outcome:
+        spent = await self._store.read(usage.spent, visit.session.id)
+        own = _of(spent.person, budgets.own_limit(spent, self._settings))
+        return (
+            f"Today you've used {own}, {spent.background:,} of them for memory upkeep.\n"
+            f"The whole bot has used {_of(spent.everyone, self._settings.daily_tokens)}.\n"
+            "Budgets reset at midnight UTC."
+        )
+
+    def _no_reminders(self) -> str:
+        if not self._settings.reminders:
+            return "Reminders are switched off here."
+        if not self._settings.has_model:
+            return "You have no reminders. Setting one needs a model, and none is set up."
+        return 'You have no reminders. To set one, just ask: "remind me at 17:00 to call Sam".'
+
+
+def _lifetime(days: float) -> str:
+    return f"for {days:g} day{'s' * (days != 1)}" if days else "for good"
+
+
+def _of(used: int, limit: int) -> str:
+    return f"{used:,} of {limit:,} tokens" if limit else f"{used:,} tokens (no limit)"

@@ -1,0 +1,167 @@
+"""Commands that show memory, or add to it."""
+
+import json
+from collections.abc import Sequence
+from datetime import date, timedelta
+
+from gateway.chat import confirmations, notices, quoting
+from gateway.chat.commands.outcome import Handler, Outcome, first_word
+from gateway.chat.visit import Visit
+from gateway.days import day_of
+from gateway.memory import daybook, learning
+from gateway.memory.embeddings import Embeddings
+from gateway.memory.excerpts import fact_text, within_budget
+from gateway.memory.recall import Question, Recall
+from gateway.memory.redaction import redact
+from gateway.memory.tools import describe_counts
+from gateway.memory.upkeep import Upkeep
+from gateway.text import counted, one_line, size
+from sessionstore import facts, memories, sessions, summaries, turns
+from sessionstore.records import Role, Turn
+from sessionstore.store import Store
+from sessionstore.transaction import Transaction
+
+_LISTED = 10
+_FACTS_PER_PAGE = 50
+_VIEWS = "recent, responses, stats, summaries, view DATE, summarize or clear"
+
+
+class MemoryCommands:
+    def __init__(self, store: Store, recall: Recall, embeddings: Embeddings, upkeep: Upkeep):
+        self._store = store
+        self._recall = recall
+        self._embeddings = embeddings
+        self._upkeep = upkeep
+        self.handlers: dict[str, Handler] = {
+            "memory": self.memory,
+            "recall": self.recall,
+            "remember": self.remember,
+        }
+
+    async def memory(self, visit: Visit, argument: str) -> Outcome:
+        word, rest = first_word(argument)
+        match word:
+            case "" | "facts" | "page":
+                return await self._facts(visit, int(rest) if rest.isdecimal() else 1)
+            case "recent":
+                return await self._latest(visit, "user")
+            case "responses":
+                return await self._latest(visit, "assistant")
+            case "stats":
+                return await self._statistics(visit)
+            case "summaries":
+                return await self._summaries(visit)
+            case "view":
+                return await self._view(visit, rest)
+            case "summarize" | "summarise":
+                return await self._summarise(visit)
+            case "clear":
+                question = "This removes every message, fact and summary that I keep about you."
+                return lambda tx: confirmations.ask(
+                    tx, visit.conversation, visit.address, question, confirmations.Clear()
+                )
+        return notices.failure(f"Use {visit.slash}memory alone, or with {_VIEWS}.")
+
+    async def recall(self, visit: Visit, argument: str) -> Outcome:
+        if not argument:
+            return notices.failure(f"Add a question: {visit.slash}recall where did I park?")
+        conversation = visit.conversation
+        question = Question(argument, conversation.zone, limit=2 * _LISTED)
+        found = within_budget(await self._recall.find(conversation.scope, question))[:_LISTED]
+        answer = quoting.listed(found) or "I don't remember anything about that."
+        if self._embeddings.state in ("failed", "loading"):
+            answer += "\n\nI searched by keywords only: search by meaning isn't available yet."
+        return answer
+
+    async def remember(self, visit: Visit, argument: str) -> Outcome:
+        if not argument:
+            return notices.failure(f"Add what to keep: {visit.slash}remember I take oat milk")
+        if visit.conversation.incognito:
+            return notices.failure(f"I keep nothing until you send {visit.slash}incognito off.")
+        if size(argument) > learning.MAX_FACT_BYTES:
+            return notices.failure("That's too long for one fact. Send it as a message instead.")
+        safe = redact(argument)
+
+        def learn(tx: Transaction) -> str:
+            (fact,) = learning.learn(tx, [learning.stated(safe.text, visit.conversation, tx.now)])
+            told = f"\n{notices.redacted(safe.kinds)}" if safe.kinds else ""
+            return f"Remembered: {fact.text}{told}"
+
+        self._embeddings.note(visit.session.id)
+        return learn
+
+    async def _facts(self, visit: Visit, page: int) -> Outcome:
+        await self._upkeep.run_for(visit.session.id)
+        slash, scope = visit.slash, visit.conversation.scope
+
+        def show(tx: Transaction) -> str:
+            known = facts.readable(tx, scope)
+            sessions.change_profile(tx, visit.session.id, listed_facts=tuple(f.ref for f in known))
+            first = (max(page, 1) - 1) * _FACTS_PER_PAGE
+            lines = [
+                f"{number}. {one_line(fact_text(fact), 600)} ({fact.day})"
+                for number, fact in enumerate(known[first : first + _FACTS_PER_PAGE], first + 1)
+            ]
+            if known[first + _FACTS_PER_PAGE :]:
+                lines.append(f"…{slash}memory page {max(page, 1) + 1} shows more.")
+            change = f"{slash}correct N TEXT and {slash}forget N change them. " if known else ""
+            return "\n".join(
+                [
+                    *(["What I know about you:", *lines] if known else ["I know no facts yet."]),
+                    "",
+                    f"I keep {describe_counts(memories.counts(tx, scope))}.",
+                    f"{change}{slash}memory also takes {_VIEWS}.",
+                ]
+            )
+
+        return show
+
+    async def _latest(self, visit: Visit, role: Role) -> Outcome:
+        latest = await self._store.read(turns.latest, visit.conversation.scope, 10 * _LISTED)
+        chosen = [turn for turn in latest if turn.role == role and not turn.notice]
+        return _dated(chosen[-_LISTED:]) or "There are none yet."
+
+    async def _statistics(self, visit: Visit) -> Outcome:
+        counts = await self._store.read(memories.counts, visit.conversation.scope)
+        since = day_of(visit.session.created_at, visit.conversation.zone)
+        search = "keywords and meaning" if self._embeddings.state == "ready" else "keywords only"
+        return f"I keep {describe_counts(counts)}. We met on {since}. I search by {search}."
+
+    async def _summaries(self, visit: Visit) -> Outcome:
+        found = await self._store.read(summaries.readable, visit.conversation.scope, None, 30)
+        lines = [f"• {s.day}: {', '.join(s.topics) or one_line(s.text, 120)}" for s in found]
+        if not lines:
+            return f"There are no summaries yet. {visit.slash}memory summarize makes today's now."
+        return "\n".join(
+            [*lines, "", f"{visit.slash}memory view DATE shows one; add json for JSON."]
+        )
+
+    async def _view(self, visit: Visit, argument: str) -> Outcome:
+        named, form = first_word(argument)
+        today = day_of(self._store.clock(), visit.conversation.zone)
+        try:
+            relative = {"": today, "today": today, "yesterday": today - timedelta(days=1)}
+            day = relative.get(named) or date.fromisoformat(named)
+        except ValueError:
+            return notices.failure(f"Give the date like this: {visit.slash}memory view {today}")
+        pages = await self._store.read(daybook.pages, visit.conversation.scope, day.isoformat())
+        if not pages:
+            return f"There is no summary of {day}. {visit.slash}memory summaries lists them."
+        if form.lower() == "json":
+            return json.dumps([page.as_json() for page in pages], ensure_ascii=False, indent=2)
+        return "\n\n".join(page.as_markdown() for page in pages)
+
+    async def _summarise(self, visit: Visit) -> Outcome:
+        report = await self._upkeep.run_for(visit.session.id, today=True)
+        if report.problems:
+            return notices.failure(f"I couldn't finish, and will try again: {report.problems[0]}.")
+        if not report.summaries:
+            return "There is nothing new to summarise."
+        made = f"I made {counted(report.summaries, 'summary', 'summaries')}."
+        today = day_of(self._store.clock(), visit.conversation.zone).isoformat()
+        pages = await self._store.read(daybook.pages, visit.conversation.scope, today)
+        return "\n\n".join([made, *(page.as_markdown() for page in pages)])
+
+
+def _dated(said: Sequence[Turn]) -> str:
+    return "\n".join(f"• {turn.day}: {one_line(turn.text)}" for turn in said)

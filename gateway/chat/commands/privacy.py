@@ -1,0 +1,73 @@
+"""Commands that hand a person their data, or erase it."""
+
+import json
+from dataclasses import asdict
+
+from channels.contract import File, Reply
+from gateway import export, people
+from gateway.chat import confirmations, notices
+from gateway.chat.commands.outcome import Change, Handler, Outcome
+from gateway.chat.visit import Visit
+from gateway.memory.indexes import Indexes
+from gateway.settings import Settings
+from gateway.text import size
+from sessionstore import audit, erasure, sessions
+from sessionstore.store import Store
+from sessionstore.transaction import Transaction
+
+# Telegram takes uploads of up to 50 MB.
+_MAX_EXPORT_BYTES = 45_000_000
+
+
+class Privacy:
+    def __init__(self, store: Store, indexes: Indexes, settings: Settings) -> None:
+        self._store = store
+        self._indexes = indexes
+        self.erases_at_once = settings.self_erasure
+        self.handlers: dict[str, Handler] = {"export": self.export, "forgetme": self.forgetme}
+
+    async def export(self, visit: Visit, _: str) -> Outcome:
+        def as_text(tx: Transaction) -> str:
+            return json.dumps(export.of(tx, visit.session), ensure_ascii=False, indent=1)
+
+        content = await self._store.read(as_text)
+        if size(content) > _MAX_EXPORT_BYTES:
+            return notices.failure("Your export is too large to send here. An admin can make it.")
+        file = File("chatkeep-export.json", content)
+        return Reply("Here is everything I keep about you.", markdown=False, file=file)
+
+    async def forgetme(self, visit: Visit, _: str) -> Outcome:
+        question = (
+            f"This {'erases' if self.erases_at_once else 'asks an admin to erase'} everything "
+            "that I keep about you, on this account and any linked to it: messages, facts, "
+            "summaries and reminders. It cannot be undone."
+        )
+        return lambda tx: confirmations.ask(
+            tx, visit.conversation, visit.address, question, confirmations.Erase()
+        )
+
+    def request_erasure(self, visit: Visit) -> Change:
+        def file_request(tx: Transaction) -> str:
+            session = visit.session
+            sessions.change_profile(tx, session.id, erasure_requested_from=asdict(visit.address))
+            sessions.change(
+                tx, session.id, erasure_requested_at=session.erasure_requested_at or tx.now
+            )
+            return "I've passed your request to an admin, and will tell you when it is done."
+
+        return file_request
+
+    async def erase(self, visit: Visit) -> None:
+        """The outbox goes with the rest, so the last word is sent without one."""
+
+        def begin(tx: Transaction) -> tuple[str, list[str]]:
+            visit.begin(tx)
+            ids = sessions.lock_person(tx, visit.session.id)
+            receipt_id = erasure.begin(tx, visit.session.id)
+            audit.record(tx, "the person", "erase", visit.address.user, f"receipt {receipt_id}")
+            return receipt_id, ids
+
+        receipt_id, ids = await self._store.write(begin)
+        self._indexes.drop(ids)
+        await erasure.finish(self._store, receipt_id)
+        visit.courier.notify(visit.address, people.farewell(receipt_id))

@@ -1,0 +1,103 @@
+"""Finds a command's handler, and commits what it returns."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from channels.contract import Press, Reply
+from gateway.chat import confirmations, notices
+from gateway.chat.commands.catalogue import PRIVATE_VERBS
+from gateway.chat.commands.forgetting import Forgetting
+from gateway.chat.commands.linking import Linking
+from gateway.chat.commands.outcome import Handler, Outcome
+from gateway.chat.commands.privacy import Privacy
+from gateway.chat.confirmations import Clear, Erase, Forget, Link, ProposeLink
+from gateway.chat.events import command_in
+from gateway.chat.visit import Visit
+from sessionstore.errors import Stale
+from sessionstore.records import Confirmation
+from sessionstore.store import Store
+from sessionstore.tables import CONFIRMATIONS
+from sessionstore.transaction import Transaction
+
+_ANSWERS = {"yes": True, "confirm": True, "no": False, "cancel": False}
+
+
+class Commands:
+    def __init__(
+        self,
+        store: Store,
+        handlers: Mapping[str, Handler],
+        forgetting: Forgetting,
+        linking: Linking,
+        privacy: Privacy,
+    ) -> None:
+        self._store = store
+        self._handlers = {**handlers, **forgetting.handlers, **linking.handlers, **privacy.handlers}
+        self._forgetting = forgetting
+        self._linking = linking
+        self._privacy = privacy
+
+    async def handle(self, visit: Visit) -> None:
+        """A command or a press."""
+        event = visit.items[0].event
+        if isinstance(event, Press):
+            return await self._settle(visit, *confirmations.read_press(event))
+        verb, argument = command_in(event) or ("help", "")
+        # `/forgetme confirm` reads naturally, so it too answers the open question.
+        answer = _ANSWERS.get(argument.lower() if verb == "forgetme" else verb)
+        if answer is not None and (verb in _ANSWERS or await self._asked_to_erase(visit)):
+            return await self._settle(visit, answer)
+        outcome: Outcome
+        if verb not in self._handlers:
+            outcome = notices.failure(f"I don't know that command. {visit.slash}help lists them.")
+        elif verb in PRIVATE_VERBS and not visit.address.private:
+            outcome = f"That's private. Please send {visit.slash}{verb} to me in a direct message."
+        else:
+            outcome = await self._handlers[verb](visit, argument)
+        return await self._store.write(_commit, visit, outcome)
+
+    async def handle_plain_answer(self, visit: Visit) -> bool:
+        """Take a bare "yes" or "no" as the answer to a question that was just asked."""
+        message = visit.items[0].speech
+        answer = _ANSWERS.get(message.text.strip(" .!").lower()) if message else None
+        if answer is None or not await self._store.read(
+            confirmations.just_asked, visit.conversation
+        ):
+            return False
+        await self._settle(replace(visit, items=visit.items[:1]), answer)
+        return True
+
+    async def _asked_to_erase(self, visit: Visit) -> bool:
+        question = await self._store.read(confirmations.pending, visit.conversation)
+        return bool(question and isinstance(confirmations.action_of(question), Erase))
+
+    async def _settle(self, visit: Visit, yes: bool, token: str | None = None) -> None:
+        question = await self._store.read(confirmations.pending, visit.conversation, token)
+        outcome: Outcome = "Cancelled. Nothing was changed."
+        if not question:
+            outcome = "There is nothing to confirm: the question was answered, or has expired."
+        elif yes:
+            match confirmations.action_of(question):
+                case Erase() if self._privacy.erases_at_once:
+                    return await self._privacy.erase(visit)
+                case Erase():
+                    outcome = self._privacy.request_erasure(visit)
+                case Clear():
+                    outcome = self._forgetting.clear(visit)
+                case Forget() as action:
+                    outcome = await self._forgetting.confirmed(visit, action)
+                case ProposeLink() | Link() as action:
+                    outcome = self._linking.confirmed(visit, action)
+        return await self._store.write(_commit, visit, outcome, question)
+
+
+def _commit(
+    tx: Transaction, visit: Visit, outcome: Outcome, answered: Confirmation | None = None
+) -> None:
+    # What a command read may have been forgotten since, through a linked account.
+    if visit.begin(tx).revision != visit.session.revision:
+        raise Stale("the person's memory changed meanwhile")
+    if answered:
+        CONFIRMATIONS.remove(tx, [answered.ref])
+    said = outcome(tx) if callable(outcome) else outcome
+    visit.end(tx, visit.pack(said if isinstance(said, Reply) else notices.plain(said)))

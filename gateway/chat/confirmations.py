@@ -1,0 +1,118 @@
+"""Questions that wait for a yes, by button or in words. Only the person asked can answer."""
+
+import hmac
+import secrets
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from channels.contract import Address, Button, Press, Reply
+from gateway.chat.events import slash
+from gateway.memory.conversations import Conversation
+from gateway.memory.forgetting import Target
+from sessionstore import turns
+from sessionstore.keys import KeyStore
+from sessionstore.records import Confirmation
+from sessionstore.tables import CONFIRMATIONS
+from sessionstore.transaction import Transaction
+
+LIFETIME_SECONDS = 600
+
+
+class Erase(BaseModel):
+    do: Literal["erase"] = "erase"
+
+
+class Clear(BaseModel):
+    do: Literal["clear"] = "clear"
+
+
+class Forget(BaseModel):
+    do: Literal["forget"] = "forget"
+    target: Target
+    audience: str
+
+
+class ProposeLink(BaseModel):
+    """Asked of whoever entered the code."""
+
+    do: Literal["propose_link"] = "propose_link"
+    other_session: str
+    other_address: Address
+
+
+class Link(BaseModel):
+    """Asked of whoever made the code, once the other side has agreed."""
+
+    do: Literal["link"] = "link"
+    other_session: str
+    other_address: Address
+
+
+Action = Erase | Clear | Forget | ProposeLink | Link
+_actions: TypeAdapter[Action] = TypeAdapter(Annotated[Action, Field(discriminator="do")])
+
+
+def ask(
+    tx: Transaction, conversation: Conversation, address: Address, question: str, action: Action
+) -> Reply:
+    """It replaces any question that was open in this conversation."""
+    session_id = conversation.session.id
+    earlier = [c for c in CONFIRMATIONS.all(tx, session_id) if c.conversation == conversation.id]
+    CONFIRMATIONS.remove(tx, [confirmation.ref for confirmation in earlier])
+    token = secrets.token_hex(8)
+    CONFIRMATIONS.add(
+        tx,
+        Confirmation(
+            session_id=session_id,
+            token=token,
+            conversation=conversation.id,
+            action=action.model_dump(mode="json"),
+            expires_at=tx.now + LIFETIME_SECONDS,
+        ),
+    )
+    signed = f"{token}:{_tag(tx.keys, token, address.user)}"
+    return Reply(
+        f"{question}\n\nConfirm with {slash(address)}yes, or cancel with {slash(address)}no.",
+        markdown=False,
+        buttons=(Button("Yes", f"yes:{signed}"), Button("No", f"no:{signed}")),
+    )
+
+
+def meant_for(press: Press, keys: KeyStore) -> bool:
+    _, _, signed = press.value.partition(":")
+    token, _, tag = signed.partition(":")
+    return tag.isascii() and hmac.compare_digest(tag, _tag(keys, token, press.address.user))
+
+
+def read_press(press: Press) -> tuple[bool, str]:
+    """Whether it says yes, and to which question."""
+    answer, token, _ = press.value.split(":")
+    return answer == "yes", token
+
+
+def pending(
+    tx: Transaction, conversation: Conversation, token: str | None = None
+) -> Confirmation | None:
+    """The question with this token, or else the one that is open in this conversation."""
+    for confirmation in CONFIRMATIONS.all(tx, conversation.session.id):
+        meant = (
+            confirmation.token == token if token else confirmation.conversation == conversation.id
+        )
+        if meant and confirmation.expires_at > tx.now:
+            return confirmation
+    return None
+
+
+def just_asked(tx: Transaction, conversation: Conversation) -> bool:
+    """A bare "yes" answers a question only if nothing else was said since."""
+    confirmation = pending(tx, conversation)
+    return confirmation is not None and not turns.said_since(tx, *confirmation.ref)
+
+
+def action_of(confirmation: Confirmation) -> Action:
+    return _actions.validate_python(confirmation.action)
+
+
+def _tag(keys: KeyStore, token: str, user: str) -> str:
+    return keys.hash("button", token, user)[:16]

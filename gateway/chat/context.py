@@ -1,0 +1,127 @@
+"""What the model is told along with a new message, and the order in which it is told."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from channels.contract import Quote
+from gateway import prompts
+from gateway.chat import window
+from gateway.chat.batching import MAX_MESSAGES
+from gateway.chat.hearing import Heard
+from gateway.chat.window import Window
+from gateway.memory.conversations import Conversation
+from gateway.memory.embeddings import Embedded, Embeddings
+from gateway.memory.excerpts import Excerpt, fact_text, within_budget
+from gateway.memory.recall import Question, Recall
+from gateway.model.contract import Prompt, Tool
+from gateway.settings import Settings
+from gateway.text import clean, one_line, size
+from gateway.zones import zone_label
+from sessionstore import facts, turns, usage
+from sessionstore.records import Fact
+from sessionstore.store import Store
+from sessionstore.transaction import Transaction
+from sessionstore.usage import Spent
+
+PROFILE_FACTS = 30
+PROFILE_BYTES = 2560
+_QUESTION_CHARACTERS = 2000
+_QUOTE_BYTES = 3000
+_QUOTED_BYTES = 8000
+
+
+@dataclass(frozen=True)
+class Context:
+    window: Window
+    profile: Sequence[Fact]
+    recalled: Sequence[Excerpt]
+    spent: Spent
+    embedded: Embedded | None
+
+
+class Contexts:
+    def __init__(
+        self, store: Store, embeddings: Embeddings, recall: Recall, settings: Settings
+    ) -> None:
+        self._store = store
+        self._embeddings = embeddings
+        self._recall = recall
+        self._settings = settings
+
+    async def gather(self, conversation: Conversation, heard: Heard) -> Context:
+        asked = heard.text[:_QUESTION_CHARACTERS]
+        embedding = asyncio.ensure_future(self._embeddings.embed(asked))
+        try:
+            shown, profile, spent = await self._store.read(self._read, conversation)
+            embedded = await embedding
+        finally:
+            embedding.cancel()
+        # With no model to read the window, what it holds must be found like anything else.
+        known = profile if self._settings.has_model else []
+        leave_out = [*shown.whole, *known] if self._settings.has_model else []
+        question = Question(asked, conversation.zone, leave_out=leave_out)
+        found = await self._recall.find_with(conversation.scope, question, embedded)
+        reusable = embedded if asked == heard.text else None
+        return Context(shown, profile, within_budget(found, known), spent, reusable)
+
+    def prompt(
+        self, conversation: Conversation, heard: Heard, context: Context, tools: Sequence[Tool]
+    ) -> Prompt:
+        profile = "\n".join(f"- {fact_text(fact)}" for fact in context.profile)
+        recalled = "\n".join(excerpt.line() for excerpt in context.recalled)
+        current = [
+            prompts.tagged("context", self._situation(conversation)),
+            recalled and prompts.tagged("memories", recalled),
+            heard.quotes and prompts.tagged("quoted", _quoted(heard.quotes)),
+            *(file.for_model for file in heard.files),
+            heard.text,
+        ]
+        return Prompt(
+            tools=tools,
+            system=f"{self._settings.persona or prompts.PERSONA}\n\n{prompts.RULES}",
+            profile=profile and prompts.tagged("profile", profile),
+            window=context.window.said,
+            current=[part for part in current if part],
+        )
+
+    def _read(
+        self, tx: Transaction, conversation: Conversation
+    ) -> tuple[Window, list[Fact], Spent]:
+        limits = self._settings.window_turns, self._settings.window_bytes
+        shown = Window()
+        if conversation.session.profile.history:
+            most = limits[0] + MAX_MESSAGES + 1
+            shown = window.fit(
+                turns.window(tx, conversation.own_scope, conversation.id, most), *limits
+            )
+        important = facts.most_important(tx, conversation.scope, PROFILE_FACTS)
+        return shown, _profile(important), usage.spent(tx, conversation.session.id)
+
+    def _situation(self, conversation: Conversation) -> str:
+        now = datetime.fromtimestamp(self._store.clock(), conversation.zone)
+        name = conversation.session.profile.name
+        lines = [
+            f"It is {now:%A %Y-%m-%d %H:%M} ({zone_label(conversation.zone.key)}).",
+            name and f"The person's display name is {one_line(name, 100)}.",
+            not conversation.scope.private and prompts.IN_A_GROUP,
+            conversation.incognito and prompts.INCOGNITO,
+        ]
+        return "\n".join(line for line in lines if line)
+
+
+def _profile(important: Sequence[Fact]) -> list[Fact]:
+    chosen: list[Fact] = []
+    room = PROFILE_BYTES
+    for fact in important:
+        if size(fact.text) <= room:
+            chosen.append(fact)
+            room -= size(fact.text)
+    # In the order learnt, so that a shift in rank does not spoil the cached prefix.
+    return sorted(chosen, key=lambda fact: (fact.at, fact.seq))
+
+
+def _quoted(quotes: Sequence[Quote]) -> str:
+    each = min(_QUOTE_BYTES, max(_QUOTED_BYTES // len(quotes), 400))
+    return "\n".join(clean(f"{one_line(q.author, 100)}: {one_line(q.text, each)}") for q in quotes)

@@ -1,0 +1,182 @@
+"""Sending stored replies: in order, at least once, and within the platforms' limits.
+
+Neither platform has an idempotent send. So each success is recorded at once, and a part whose
+fate is unknown is sent again only as a possible repeat, a bounded number of times.
+"""
+
+import asyncio
+import math
+import random
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import structlog
+from pydantic import TypeAdapter
+
+from channels.contract import (
+    Address,
+    Channel,
+    Delivery,
+    MaybeSent,
+    Pace,
+    Rejected,
+    Reply,
+    RetryLater,
+)
+from gateway.chat.holding import Hold, Postponed
+from gateway.coordination import Coordination
+from gateway.logs import fault
+from gateway.settings import Settings
+from gateway.storage import insist
+from gateway.tasks import Tasks
+from gateway.telemetry import Telemetry
+from sessionstore import leases
+from sessionstore.errors import LeaseLost
+from sessionstore.records import Json, Outgoing
+from sessionstore.store import Store
+from sessionstore.tables import OUTBOX
+from sessionstore.transaction import Transaction
+
+log = structlog.get_logger()
+
+MAX_REPEATS = 3
+_SHORT_WAIT_SECONDS = 2
+# Calls that left a second apart can arrive less than a second apart.
+_JITTER_MARGIN = 1.05
+_SPARE_SHARE = 0.5
+_NOTICE_ATTEMPTS = 5
+_NOTICES_AT_ONCE = 1000
+
+_deliveries = TypeAdapter(Delivery)
+
+
+class Courier:
+    def __init__(
+        self,
+        store: Store,
+        channels: Mapping[str, Channel],
+        coordination: Coordination,
+        telemetry: Telemetry,
+        settings: Settings,
+    ) -> None:
+        self._store = store
+        self._channels = channels
+        self._coordination = coordination
+        self._telemetry = telemetry
+        self._settings = settings
+        self.notices = Tasks()
+
+    def pack(self, address: Address, reply: Reply, preview: str | None = None) -> list[Json]:
+        """The outbox rows of a reply. Its first part takes the preview's place."""
+        parts = self._parts(address, reply, preview)
+        return [_deliveries.dump_python(part, mode="json") for part in parts]
+
+    async def deliver(self, hold: Hold, unsent: Sequence[Outgoing]) -> None:
+        """Raises Postponed where the wait would be long."""
+        for row in unsent:
+            if row.not_before > self._store.clock():
+                raise Postponed(row.not_before)
+            delivery = replace(_deliveries.validate_python(row.delivery), maybe_sent=row.maybe_sent)
+            waited = await self._take_turn(delivery.address)
+            if waited or not hold.safe:
+                await self._store.read(leases.check, hold.lease)
+            hold.sending = True
+            again = await self._attempt(row, delivery)
+            if again:
+                await insist(self._store, _keep, again)
+            elif not await insist(self._store, OUTBOX.remove, [row.ref]):
+                raise LeaseLost(row.session_id)
+            hold.sending = False
+            if again:
+                raise Postponed(again.not_before)
+
+    async def spare(self, address: Address) -> bool:
+        """Take allowance for a call that can be skipped, unless replies may need it."""
+        return not await self._take(address, _SPARE_SHARE)
+
+    async def obey(self, address: Address, error: RetryLater) -> None:
+        if error.seconds:
+            await self._coordination.block(_chat(address), error.seconds)
+
+    def notify(self, address: Address, reply: Reply) -> None:
+        """Say something that has no outbox to wait in, with no promise that it arrives."""
+        if len(self.notices) < _NOTICES_AT_ONCE:
+            self.notices.start(self._tell(address, reply))
+
+    async def _tell(self, address: Address, reply: Reply) -> None:
+        (delivery, *_) = self._parts(address, reply)
+        for attempt in range(_NOTICE_ATTEMPTS):
+            await self._take_turn(address, patience=math.inf)
+            try:
+                return await self._channels[address.platform].send(delivery)
+            except RetryLater as error:
+                await self.obey(address, error)
+                await asyncio.sleep(0 if error.seconds else self._pause(attempt))
+            except (Rejected, MaybeSent):
+                return
+
+    def _parts(self, address: Address, reply: Reply, preview: str | None = None) -> list[Delivery]:
+        # By the real clock, since a channel looks for the message among the platform's own times.
+        now = time.time()
+        return [
+            Delivery(secrets.token_hex(8), address, part, now, None if number else preview)
+            for number, part in enumerate(self._channels[address.platform].render(reply))
+        ]
+
+    async def _attempt(self, row: Outgoing, delivery: Delivery) -> Outgoing | None:
+        """The row as it must be tried again, or None when it is done with."""
+        platform = delivery.address.platform
+        channel = self._channels[platform]
+        pause = self._pause(row.failures)
+        try:
+            await channel.send(delivery)
+        except RetryLater as error:
+            await self.obey(delivery.address, error)
+            outcome, pause = "delayed", error.seconds or pause
+            log.warning("send_delayed", platform=platform, cause=str(error))
+        except Rejected as error:
+            outcome = "rejected"
+            log.warning("send_rejected", platform=platform, cause=str(error))
+        except Exception as error:  # Whatever else went wrong, the outcome is unknown.
+            repeats_harm = not (channel.finds_own_messages and isinstance(error, MaybeSent))
+            spent = repeats_harm and row.unknown_outcomes >= MAX_REPEATS
+            outcome = "abandoned" if spent else "unknown"
+            row = replace(row, maybe_sent=True, unknown_outcomes=row.unknown_outcomes + 1)
+            log.warning(f"send_{outcome}", platform=platform, **fault(error))
+        else:
+            outcome = "sent"
+        self._telemetry.send(platform, outcome)
+        if outcome not in ("delayed", "unknown"):
+            return None
+        return replace(row, failures=row.failures + 1, not_before=self._store.clock() + pause)
+
+    async def _take_turn(self, address: Address, patience: float = _SHORT_WAIT_SECONDS) -> bool:
+        """Whether there was a wait."""
+        waited = False
+        while wait := await self._take(address):
+            if wait > patience:
+                raise Postponed(self._store.clock() + wait)
+            await asyncio.sleep(wait + random.uniform(0, 0.05))
+            waited = True
+        return waited
+
+    async def _take(self, address: Address, share: float = 1) -> float:
+        limits = self._channels[address.platform].paces(address)
+        paces = [
+            Pace(pace.key, max(1, int(pace.count * share)), pace.seconds * _JITTER_MARGIN)
+            for pace in (limits if self._settings.pace_sends else ())
+        ]
+        return await self._coordination.take(_chat(address), paces)
+
+    def _pause(self, failures: int) -> float:
+        return self._settings.timing.retry * min(2.0 ** min(failures, 5) / 2, 15)
+
+
+def _keep(tx: Transaction, row: Outgoing) -> None:
+    OUTBOX.save(tx, row)
+
+
+def _chat(address: Address) -> str:
+    return f"{address.platform} {address.chat}"

@@ -1,0 +1,104 @@
+"""Leases the sessions that have work, runs a worker for each, and keeps their leases alive."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
+
+from gateway.chat.holding import Hold
+from gateway.settings import Settings
+from gateway.tasks import Tasks, wait_for
+from sessionstore import leases
+from sessionstore.errors import StoreUnavailable
+from sessionstore.store import Store
+
+# Beyond those that can be waiting on the model, so that commands and sends are not held up.
+_EXTRA_WORKERS = 50
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        store: Store,
+        platforms: Collection[str],
+        settings: Settings,
+        work: Callable[[Hold], Awaitable[float | None]],
+    ) -> None:
+        """`work` gives the lease back, and returns when the session is next due, if ever."""
+        self._store = store
+        self._platforms = platforms
+        self._timing = settings.timing
+        self._capacity = settings.max_model_calls + _EXTRA_WORKERS
+        self._work = work
+        self._holds: dict[str, Hold] = {}
+        self._look = asyncio.Event()
+        self._crowded = False
+        self.workers = Tasks()
+        self.worker_ended = asyncio.Event()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._holds)
+
+    def wake(self, session_id: str) -> None:
+        if hold := self._holds.get(session_id):
+            hold.poked.set()
+        else:
+            self._look.set()
+
+    async def claim_forever(self) -> None:
+        while True:
+            self._look.clear()
+            with suppress(StoreUnavailable):
+                await self.claim()
+            await wait_for(self._look, self._timing.poll)
+
+    async def claim(self, only: str | None = None) -> None:
+        room = self._capacity - len(self._holds)
+        self._crowded = True
+        if room > 0 and self._platforms:
+            safe_until = self._safe_until()
+            claimed = await self._store.write(
+                leases.claim,
+                self._platforms,
+                room,
+                self._timing.lease,
+                only=only,
+                held=set(self._holds),
+            )
+            self._crowded = len(claimed) >= room
+            for lease in claimed:
+                hold = self._holds[lease.session_id] = Hold(lease, safe_until)
+                self.workers.start(self._run(hold))
+
+    async def renew_forever(self) -> None:
+        while True:
+            await asyncio.sleep(self._timing.lease / 5)
+            if holds := list(self._holds.values()):
+                with suppress(StoreUnavailable):
+                    await self._renew(holds)
+
+    async def _renew(self, holds: list[Hold]) -> None:
+        safe_until = self._safe_until()
+        held = await self._store.write(leases.renew, [h.lease for h in holds], self._timing.lease)
+        for hold in holds:
+            hold.safe_until = safe_until if hold.lease in held else 0
+            # This also finds an arrival whose wake-up was lost.
+            if (last_seq := held.get(hold.lease, -1)) != hold.last_seq:
+                hold.last_seq = last_seq
+                hold.poked.set()
+
+    async def _run(self, hold: Hold) -> None:
+        try:
+            due_at = await self._work(hold)
+        finally:
+            del self._holds[hold.lease.session_id]
+            self.worker_ended.set()
+        if hold.poked.is_set() or self._crowded:
+            self._look.set()
+        if due_at is not None:
+            delay = due_at - self._store.clock()
+            asyncio.get_running_loop().call_later(delay + 0.001, self._look.set)
+
+    def _safe_until(self) -> float:
+        return time.monotonic() + self._timing.lease / 2

@@ -1,0 +1,183 @@
+"""Answering a run of messages: draft a reply, watch for interruptions, commit once.
+
+Until the commit nothing has changed, so a crash, an outage or a fresh start costs only the work.
+The commit fails if the lease was lost or the person's memory changed, so a reply can never hold
+something that was forgotten while it was being written.
+"""
+
+import asyncio
+from contextlib import suppress
+from enum import Enum, auto
+from functools import partial
+
+import structlog
+
+from gateway import budgets
+from gateway.chat import hearing, notices, recording
+from gateway.chat.batching import next_batch
+from gateway.chat.drafting import Draft, Drafting
+from gateway.chat.events import Queued
+from gateway.chat.holding import Postponed
+from gateway.chat.preview import Preview
+from gateway.chat.visit import Visit
+from gateway.memory.embeddings import Embeddings
+from gateway.memory.tools import Effects
+from gateway.model.contract import ModelUnavailable
+from gateway.settings import Settings
+from gateway.storage import insist
+from gateway.tasks import wait_for
+from gateway.telemetry import Telemetry
+from sessionstore import inbox
+from sessionstore.errors import StoreUnavailable
+from sessionstore.store import Store
+from sessionstore.transaction import Transaction
+
+log = structlog.get_logger()
+
+MAX_RESTARTS = 2
+_LONG = 4000
+
+
+class _Ending(Enum):
+    WRITTEN = auto()
+    STOPPED = auto()
+    MORE_ARRIVED = auto()
+
+
+class Exchanges:
+    def __init__(
+        self,
+        store: Store,
+        drafting: Drafting,
+        embeddings: Embeddings,
+        telemetry: Telemetry,
+        settings: Settings,
+    ) -> None:
+        self._store = store
+        self._drafting = drafting
+        self._embeddings = embeddings
+        self._telemetry = telemetry
+        self._settings = settings
+        self._timing = settings.timing
+
+    async def answer(self, visit: Visit, *, stopped: bool, restarts: int) -> bool:
+        """True if more arrived, and the reply must start again with all of it."""
+        draft = Draft()
+        preview = Preview(self._store, visit, draft, self._settings)
+        try:
+            try:
+                ending = (
+                    _Ending.STOPPED
+                    if stopped
+                    else await self._write(visit, draft, preview, restarts)
+                )
+            finally:
+                await preview.end()
+            if ending is _Ending.MORE_ARRIVED:
+                await self._charge_abandoned(visit, draft)
+                return True
+            if ending is _Ending.STOPPED:
+                await _stop(visit, draft, preview)
+            prepare = partial(recording.prepare, visit, draft, preview.handle, self._settings)
+            # Rendering a long reply takes long enough to hold up other people.
+            record = await asyncio.to_thread(prepare) if len(draft.text) > _LONG else prepare()
+            await insist(self._store, recording.commit, visit, record)
+        except Exception:
+            await self._charge_abandoned(visit, draft)
+            raise
+        self._embeddings.note(visit.session.id)
+        self._telemetry.reply(self._store.clock() - visit.items[0].row.received_at)
+        return False
+
+    async def _write(self, visit: Visit, draft: Draft, preview: Preview, restarts: int) -> _Ending:
+        since = visit.items[0].row.failing_since or self._store.clock()
+        writing = asyncio.create_task(self._drafting.write(visit, draft))
+        try:
+            if interruption := await self._watch(writing, visit, draft, preview, since, restarts):
+                return interruption
+            await writing
+        except ModelUnavailable as error:
+            log.warning("model_unavailable", cause=str(error))
+            draft.in_flight_tokens = 0
+            await self._wait_out_outage(visit, since)
+            draft.notice = notices.GAVE_UP
+        finally:
+            if not writing.done():
+                writing.cancel()
+                await asyncio.wait([writing])
+        return _Ending.WRITTEN
+
+    async def _watch(
+        self,
+        writing: asyncio.Task[None],
+        visit: Visit,
+        draft: Draft,
+        preview: Preview,
+        since: float,
+        restarts: int,
+    ) -> _Ending | None:
+        poked = visit.hold.poked
+        writing.add_done_callback(lambda _: poked.set())
+        tell_at: float | None = max(since + self._timing.tell_after, self._store.clock() + 1)
+        while True:
+            if not await wait_for(poked, tell_at - self._store.clock() if tell_at else 3600):
+                tell_at = None
+                if draft.context and not (draft.text or draft.tool_calls):
+                    await self._ask_for_patience(visit)
+                continue
+            if writing.done():
+                return None
+            poked.clear()
+            with suppress(StoreUnavailable):
+                batch = next_batch(await self._store.read(_queue, visit), self._timing.hold)
+                if batch.stopped:
+                    return _Ending.STOPPED
+                untouched = not (preview.shown or draft.tool_calls or writing.done())
+                if len(batch.items) > len(visit.items) and untouched and restarts < MAX_RESTARTS:
+                    return _Ending.MORE_ARRIVED
+
+    async def _wait_out_outage(self, visit: Visit, since: float) -> None:
+        """Raises Postponed, until it is time to give up."""
+        now, timing = self._store.clock(), self._timing
+        if now - max(since, visit.items[-1].row.received_at) >= timing.give_up_after:
+            return
+        if not visit.items[0].row.failing_since:
+            await self._store.write(visit.note, failing_since=since)
+        waited = now - since
+        # Growing pauses: at most 8 s in the first minute, and 30 s after it.
+        longest = timing.retry * (8 if waited < 3 * timing.tell_after else 30)
+        pause = min(max(timing.retry, waited / 2), longest)
+        if waited >= timing.tell_after:
+            await self._ask_for_patience(visit)
+        else:
+            pause = min(pause, timing.tell_after - waited)
+        raise Postponed(now + pause)
+
+    async def _ask_for_patience(self, visit: Visit) -> None:
+        def first_time(tx: Transaction) -> bool:
+            if any(item.row.told_to_wait for item in _queue(tx, visit)):
+                return False
+            visit.note(tx, told_to_wait=True)
+            return True
+
+        if await self._store.write(first_time):
+            visit.courier.notify(visit.address, notices.STILL_TRYING)
+
+    async def _charge_abandoned(self, visit: Visit, draft: Draft) -> None:
+        if tokens := draft.usage.total + draft.in_flight_tokens:
+            with suppress(StoreUnavailable):
+                await self._store.write(budgets.charge, visit.session, chat=tokens)
+
+
+def _queue(tx: Transaction, visit: Visit) -> list[Queued]:
+    visit.begin(tx)
+    return [Queued.of(row) for row in inbox.waiting(tx, visit.session.id)]
+
+
+async def _stop(visit: Visit, draft: Draft, preview: Preview) -> None:
+    """Keep the messages, and as much of the reply as the person saw."""
+    draft.heard = draft.heard or await hearing.hear(visit, None)
+    draft.notice, draft.effects = None, Effects()
+    seen = preview.shown or preview.handle
+    draft.text = f"{preview.shown}\n\n{notices.STOPPED_MARK}".strip() if seen else ""
+    draft.stopped = True

@@ -1,0 +1,151 @@
+"""Admission: the step between a platform's event and the inbox.
+
+Access, size and flood are settled before a session or a key is made, so a stranger leaves nothing
+behind. `accept` returns only after the commit, and the channel acknowledges only after that.
+"""
+
+import math
+import secrets
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import structlog
+
+from channels.contract import Edit, Inbound, Message, Pace, Press, Reply
+from gateway.chat import confirmations, events, notices
+from gateway.chat.delivery import Courier
+from gateway.coordination import Coordination
+from gateway.people import is_allowed
+from gateway.settings import Settings
+from gateway.telemetry import Telemetry
+from gateway.text import MAX_MESSAGE_BYTES, clean, size
+from sessionstore import access, erasure, inbox, sessions
+from sessionstore.errors import Erased, MissingKey, StoreUnavailable
+from sessionstore.store import Store
+from sessionstore.transaction import Transaction
+
+log = structlog.get_logger()
+
+# Somebody who is no longer allowed may still take their data away, or have it erased.
+_PRIVACY_COMMANDS = {"forgetme", "export", "yes", "no", "confirm", "cancel"}
+_EXTRA_COMMANDS = 20
+
+
+@dataclass(frozen=True)
+class _Verdict:
+    outcome: str
+    session_id: str | None = None
+    notice: Reply | None = None
+
+
+class Intake:
+    def __init__(
+        self,
+        store: Store,
+        courier: Courier,
+        coordination: Coordination,
+        telemetry: Telemetry,
+        settings: Settings,
+        wake: Callable[[str], None],
+    ) -> None:
+        self._store = store
+        self._courier = courier
+        self._coordination = coordination
+        self._telemetry = telemetry
+        self._settings = settings
+        self._wake = wake
+
+    async def accept(self, arrivals: Sequence[Inbound]) -> None:
+        flooding = [not await self._within_rate(event) for event in arrivals]
+        try:
+            verdicts = await self._store_all(arrivals, flooding)
+        except StoreUnavailable as error:
+            log.error("intake_failed", cause=str(error))
+            for event in arrivals:
+                if isinstance(event, Message):
+                    await self._tell_once(event, _Verdict("unstored", None, notices.CANNOT_STORE))
+            raise
+        for event, verdict in zip(arrivals, verdicts, strict=True):
+            self._telemetry.event(event.address.platform, verdict.outcome)
+            if verdict.session_id:
+                self._wake(verdict.session_id)
+                self._coordination.announce(verdict.session_id)
+            await self._tell_once(event, verdict)
+
+    async def _store_all(
+        self, arrivals: Sequence[Inbound], flooding: Sequence[bool]
+    ) -> list[_Verdict]:
+        def admit_all(tx: Transaction) -> list[_Verdict]:
+            return [self._admit(tx, *pair) for pair in zip(arrivals, flooding, strict=True)]
+
+        try:
+            return await self._store.write(admit_all)
+        except Erased:
+            # The sender is being erased right now. Once that is through, they start afresh.
+            await erasure.reconcile(self._store)
+            return await self._store.write(admit_all)
+
+    def _admit(self, tx: Transaction, event: Inbound, flooding: bool) -> _Verdict:
+        standing = access.standing(tx, event.address.user)
+        if turned_away := self._turn_away(tx, event, standing):
+            return turned_away
+        if not inbox.first_sight(tx, event.id):
+            return _Verdict("duplicate")
+        if standing.erased_at and _sent_before(event, standing.erased_at):
+            return _Verdict("erased")
+        if flooding:
+            return _Verdict("flood", notice=notices.TOO_FAST)
+        if isinstance(event, Message | Edit) and size(event.text) > MAX_MESSAGE_BYTES:
+            return _Verdict("too_long", notice=notices.TOO_LONG)
+        name = clean(event.name) if isinstance(event, Message) else ""
+        session_id = standing.session_id or sessions.ensure(tx, event.address.user, name).id
+        try:
+            tx.keys.seal(session_id)
+        except MissingKey:
+            return _Verdict("key_missing", notice=notices.KEY_MISSING)
+        inbox.put(tx, session_id, events.encode(event))
+        return _Verdict("accepted", session_id)
+
+    def _turn_away(
+        self, tx: Transaction, event: Inbound, standing: access.Standing
+    ) -> _Verdict | None:
+        if not isinstance(event, Message):
+            # Edits, deletions and presses only ever bear on what is already kept.
+            meant = not isinstance(event, Press) or confirmations.meant_for(event, tx.keys)
+            return None if standing.session_id and meant else _Verdict("ignored")
+        if event.anonymous:
+            return _Verdict("anonymous", notice=notices.ANONYMOUS)
+        if is_allowed(event.address.user, standing.allowed, self._settings):
+            return None
+        command = events.command_in(event)
+        if standing.session_id and command and command.verb in _PRIVACY_COMMANDS:
+            return None
+        if standing.allowed is False:
+            return _Verdict("blocked", notice=notices.BLOCKED)
+        return _Verdict("not_approved", notice=notices.not_approved(event.address.user))
+
+    async def _within_rate(self, event: Inbound) -> bool:
+        per_minute = self._settings.user_rate_per_minute
+        if not per_minute or not isinstance(event, Message) or event.address.platform == "terminal":
+            return True
+        # Commands count apart, so that /stop and /forgetme work for somebody over the limit.
+        if events.command_in(event):
+            limit = Pace(f"commands {event.address.user}", per_minute + _EXTRA_COMMANDS, 60)
+        else:
+            limit = Pace(f"messages {event.address.user}", per_minute, 60)
+        at = events.believed_time(event.sent_at, self._store.clock())
+        return await self._coordination.admit(limit, event.id, at)
+
+    async def _tell_once(self, event: Inbound, verdict: _Verdict) -> None:
+        if verdict.notice:
+            limit = Pace(f"{verdict.outcome} {event.address.user}", 1, 60)
+            # Each oversize message was new, or it would be a duplicate, so each gets its notice.
+            if verdict.outcome == "too_long" or await self._coordination.admit(
+                limit, secrets.token_hex(8), self._store.clock()
+            ):
+                self._courier.notify(event.address, verdict.notice)
+
+
+def _sent_before(event: Inbound, moment: float) -> bool:
+    # Telegram gives whole seconds, and a message of the erasure's own second may be a new one.
+    return event.sent_at < (math.floor(moment) if event.sent_at % 1 == 0 else moment)

@@ -1,0 +1,83 @@
+"""Showing that a reply is coming, and then the reply as it grows.
+
+Both use only spare allowance, and a quick reply gets neither. The preview's handle is kept in the
+inbox, so whichever process finishes the reply can put it in the preview's place.
+"""
+
+import asyncio
+from contextlib import suppress
+
+from channels.contract import ChannelError, RetryLater
+from gateway.chat.drafting import Draft
+from gateway.chat.visit import Visit
+from gateway.settings import Settings
+from gateway.tasks import wait_for
+from sessionstore.errors import StoreError
+from sessionstore.store import Store
+
+# Telegram shows a typing action for five seconds.
+_TYPING_EVERY_SECONDS = 4
+
+
+class Preview:
+    def __init__(self, store: Store, visit: Visit, draft: Draft, settings: Settings) -> None:
+        self._store = store
+        self._visit = visit
+        self._draft = draft
+        self._settings = settings
+        self._over = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+        self._timer = asyncio.get_running_loop().call_later(
+            settings.timing.typing_after, self._start
+        )
+        self.handle = visit.preview
+        self.shown = ""
+
+    async def end(self) -> None:
+        """Waits for a call under way: cancelled, it could leave a message that nobody knows of."""
+        self._timer.cancel()
+        self._over.set()
+        if self._task:
+            await self._task
+
+    def _start(self) -> None:
+        self._task = asyncio.create_task(self._run())
+
+    async def _run(self) -> None:
+        now = asyncio.get_running_loop().time
+        typing_due = now()
+        with suppress(StoreError):
+            while not self._over.is_set():
+                try:
+                    if self._settings.streaming and self._draft.text.strip():
+                        await self._show()
+                    elif now() >= typing_due and await self._may_call():
+                        typing_due = now() + _TYPING_EVERY_SECONDS
+                        await self._visit.channel.typing(self._visit.address)
+                except RetryLater as error:
+                    await self._visit.courier.obey(self._visit.address, error)
+                except ChannelError:
+                    return
+                await wait_for(self._over, self._pause())
+
+    async def _show(self) -> None:
+        if self._draft.text == self.shown or not await self._may_call():
+            return
+        self.shown = self._draft.text
+        handle = await self._visit.channel.preview(self._visit.address, self.shown, self.handle)
+        if handle != self.handle:
+            self.handle = handle
+            await self._store.write(self._visit.note, preview=handle)
+
+    async def _may_call(self) -> bool:
+        if not await self._visit.courier.spare(self._visit.address):
+            return False
+        # An erased person sees no more of the reply.
+        await self._store.read(self._visit.begin)
+        return not self._over.is_set()
+
+    def _pause(self) -> float:
+        every = self._settings.timing.preview_every
+        if self._visit.address.platform == "terminal" or not self.shown:
+            return every / 7
+        return every if self._visit.address.private else 2 * every

@@ -1,0 +1,88 @@
+"""Reminders: set by the model's tool, fired by the clock, and sent like any other reply."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import datetime
+
+from pydantic import Field
+
+from channels.contract import Address
+from gateway.chat import events, notices
+from gateway.chat.events import ReminderDue
+from gateway.chat.schedule import BadSchedule, Schedule
+from gateway.chat.visit import Visit
+from gateway.memory.redaction import redact
+from gateway.memory.tools import ToolFailed, ToolUse, Workbench, refuse_incognito
+from gateway.text import clean
+from gateway.zones import find_zone
+from sessionstore import reminders, turns
+from sessionstore.errors import Erased
+from sessionstore.records import Reminder
+from sessionstore.store import Store
+from sessionstore.transaction import Transaction
+
+MAX_REMINDERS = 100
+_AT_ONCE = 200
+_LATE_SECONDS = 300
+
+
+class SetReminder(ToolUse):
+    """Have a reminder sent to this chat, once or repeatedly. The person is then shown its exact
+    time, and can list and cancel reminders with the reminders command."""
+
+    name = "set_reminder"
+    text: str = Field(min_length=1, max_length=1000, description="What to remind them of")
+    start: str = Field(description="Local date and time of the first one: 2026-03-01T17:00")
+    repeat: str | None = Field(None, description="An RRULE, such as FREQ=WEEKLY;BYDAY=MO,TH")
+    timezone: str | None = Field(None, description="Only if the person names another zone")
+
+    async def run(self, bench: Workbench) -> str:
+        refuse_incognito(bench)
+        if not bench.address:
+            raise ToolFailed("Reminders can only be set from a chat.")
+        session_id = bench.conversation.session.id
+        zone = find_zone(self.timezone) if self.timezone else bench.conversation.zone.key
+        try:
+            schedule = Schedule(self.start, zone or self.timezone or "", self.repeat or None)
+        except BadSchedule as error:
+            raise ToolFailed(clean(str(error))) from None
+        if (due_at := schedule.next_after(bench.store.clock())) is None:
+            raise ToolFailed("That time has passed.")
+        existing = await bench.store.read(reminders.of_person, session_id)
+        if len(existing) + len(bench.effects.reminders) >= MAX_REMINDERS:
+            raise ToolFailed(f"The person already has {MAX_REMINDERS} reminders, the most allowed.")
+        reminder = Reminder(
+            session_id=session_id,
+            text=redact(clean(self.text)).text,
+            due_at=due_at,
+            schedule=asdict(schedule),
+            address=asdict(bench.address),
+        )
+        bench.effects.reminders.append(reminder)
+        bench.effects.remarks.append(f"⏰ Reminder set: {describe(reminder)}")
+        return f"Set {schedule.describe()}."
+
+
+def describe(reminder: Reminder) -> str:
+    return f"{reminder.text}, {Schedule(**reminder.schedule).describe()}"
+
+
+async def fire_due(store: Store, wake: Callable[[str], None]) -> None:
+    """After downtime, a repeating reminder fires once, however many times it was missed."""
+    while due := await store.read(reminders.due, _AT_ONCE):
+        for reminder in due:
+            event = ReminderDue(Address(**reminder.address), reminder.text, reminder.due_at)
+            next_at = Schedule(**reminder.schedule).next_after(store.clock())
+            with suppress(Erased):
+                if await store.write(reminders.fire, reminder, events.encode(event), next_at):
+                    wake(reminder.session_id)
+
+
+def announce(tx: Transaction, visit: Visit, due: ReminderDue) -> None:
+    visit.begin(tx)
+    text = f"⏰ Reminder: {due.text}"
+    if tx.now - due.due_at > _LATE_SECONDS:
+        text += f" (due {datetime.fromtimestamp(due.due_at, visit.conversation.zone):%d %b %H:%M})"
+    turns.add_exchange(tx, [visit.conversation.turn("assistant", text, tx.now)])
+    visit.end(tx, visit.pack(notices.plain(text)))

@@ -1,0 +1,173 @@
+"""One session's work, in order: send what is stored, then answer what is waiting."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+import structlog
+
+from channels.contract import Channel, ChannelError, Deletion, Edit, KnowsContext, Message
+from gateway.chat import notices, reminders, revisions
+from gateway.chat.batching import CRASHES_BEFORE_SETTING_ASIDE, next_batch
+from gateway.chat.commands.router import Commands
+from gateway.chat.delivery import Courier
+from gateway.chat.events import Event, Queued, Relayed, ReminderDue
+from gateway.chat.exchange import Exchanges
+from gateway.chat.holding import Hold, Postponed
+from gateway.chat.visit import Visit
+from gateway.logs import fault
+from gateway.memory.conversations import Conversation
+from gateway.settings import Settings
+from gateway.storage import insist
+from gateway.tasks import wait_for
+from gateway.text import clean
+from gateway.zones import find_zone
+from sessionstore import inbox, leases, outbox, sessions
+from sessionstore.errors import Erased, LeaseLost, MissingKey, Stale, StoreUnavailable, Tampered
+from sessionstore.leases import Lease, Work
+from sessionstore.records import Session
+from sessionstore.store import Store
+from sessionstore.transaction import DAY, Transaction
+
+log = structlog.get_logger()
+
+_UNREADABLE_RETRY_SECONDS = 60
+
+
+class Worker:
+    def __init__(
+        self,
+        store: Store,
+        channels: Mapping[str, Channel],
+        courier: Courier,
+        exchanges: Exchanges,
+        commands: Commands,
+        settings: Settings,
+    ) -> None:
+        self._store = store
+        self._channels = channels
+        self._courier = courier
+        self._exchanges = exchanges
+        self._commands = commands
+        self._settings = settings
+        self.stopping = False
+        """Once set, what is in flight is finished and sent, and the rest is handed back."""
+
+    async def run(self, hold: Hold) -> float | None:
+        """Work until the lease is given back or lost. Returns when the session is next due."""
+        lease, now = hold.lease, self._store.clock
+        try:
+            return await self._work(hold)
+        except (LeaseLost, Erased):
+            return None
+        except asyncio.CancelledError:
+            with suppress(StoreUnavailable):
+                await self._store.write(_hand_back, lease, hold.sending)
+            raise
+        except (MissingKey, Tampered) as error:
+            log.error("session_unreadable", cause=str(error))
+            due_at = now() + _UNREADABLE_RETRY_SECONDS
+            await insist(self._store, leases.release, lease, due_at)
+        except Exception as error:
+            log.error("worker_crashed", session=lease.session_id, **fault(error))
+            due_at = now() + self._settings.timing.retry
+            await insist(self._store, _blame, lease, due_at)
+        return due_at
+
+    async def _work(self, hold: Hold) -> float | None:
+        restarts = 0
+        while True:
+            hold.poked.clear()
+            if not (work := await insist(self._store, leases.next_work, hold.lease)):
+                return None
+            try:
+                if work.unsent:
+                    await self._courier.deliver(hold, work.unsent)
+                    restarts = 0
+                elif self.stopping:
+                    raise Postponed(self._store.clock())
+                else:
+                    restarts += await self._answer(hold, work, restarts)
+            except Postponed as postponed:
+                seen = work.waiting[-1].seq if work.waiting else None
+                await insist(self._store, leases.release, hold.lease, postponed.until, seen)
+                return postponed.until
+            except Stale:
+                pass
+            except StoreUnavailable:
+                await asyncio.sleep(self._settings.timing.retry)
+
+    async def _answer(self, hold: Hold, work: Work, restarts: int) -> bool:
+        """True if more arrived, and the reply must start again with all of it."""
+        batch = next_batch([Queued.of(row) for row in work.waiting], self._settings.timing.hold)
+        if (wait := batch.hold_until - self._store.clock()) > 0:
+            await wait_for(hold.poked, wait)
+            return False
+        first = batch.items[0]
+        event = first.event
+        session = await self._meet(hold.lease, work.session, event)
+        conversation = Conversation.at(event.address, session, self._store.keys, self._settings)
+        channel = self._channels[session.platform]
+        visit = Visit(hold, batch.items, conversation, channel, self._courier)
+
+        if first.row.crashes >= CRASHES_BEFORE_SETTING_ASIDE:
+            await self._store.write(_set_aside, visit)
+        elif isinstance(event, ReminderDue):
+            await self._store.write(reminders.announce, visit, event)
+        elif isinstance(event, Relayed):
+            await self._store.write(_relay, visit, event)
+        elif isinstance(event, Edit | Deletion):
+            await revisions.apply(self._store, visit, event)
+        elif not first.speech:
+            await self._commands.handle(visit)
+        elif not await self._commands.handle_plain_answer(visit):
+            return await self._exchanges.answer(visit, stopped=batch.stopped, restarts=restarts)
+        return False
+
+    async def _meet(self, lease: Lease, session: Session, event: Event) -> Session:
+        """Keep the person's name and time zone as the platform has them."""
+        known, now = session.profile, self._store.clock()
+        changes: dict[str, object] = {}
+        if isinstance(event, Message) and event.name and clean(event.name) != known.name:
+            changes["name"] = clean(event.name)
+        channel = self._channels[session.platform]
+        if now - known.asked_platform_at > DAY and isinstance(channel, KnowsContext):
+            with suppress(ChannelError):
+                told = await channel.profile(known.user)
+                changes["asked_platform_at"] = now
+                changes["platform_timezone"] = told.timezone and find_zone(told.timezone)
+                changes.setdefault("name", clean(told.name) or known.name)
+        if not changes:
+            return session
+
+        def save(tx: Transaction) -> Session:
+            leases.check(tx, lease)
+            return replace(session, profile=sessions.change_profile(tx, session.id, **changes))
+
+        return await self._store.write(save)
+
+
+def _relay(tx: Transaction, visit: Visit, event: Relayed) -> None:
+    visit.begin(tx)
+    visit.end(tx, visit.pack(event.reply))
+
+
+def _set_aside(tx: Transaction, visit: Visit) -> None:
+    visit.note(tx, set_aside_at=tx.now, preview=None)
+    outbox.put(tx, visit.session.id, visit.pack(notices.SET_ASIDE))
+    log.error("message_set_aside", session=visit.session.id)
+
+
+def _blame(tx: Transaction, lease: Lease, due_at: float) -> None:
+    with suppress(LeaseLost):
+        leases.check(tx, lease)
+        if not outbox.doubt_first(tx, lease.session_id):
+            inbox.blame_first(tx, lease.session_id)
+        leases.release(tx, lease, due_at)
+
+
+def _hand_back(tx: Transaction, lease: Lease, was_sending: bool) -> None:
+    if was_sending:
+        outbox.doubt_first(tx, lease.session_id)
+    leases.release(tx, lease, tx.now)
