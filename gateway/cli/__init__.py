@@ -1,0 +1,60 @@
+"""The `chatkeep` program. Commands import what they need as they run, so each starts quickly."""
+
+import io
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from gateway.cli import chat, memory, serve, storage, users
+from gateway.cli.running import fail
+from gateway.errors import BadSettings
+
+app = typer.Typer(pretty_exceptions_enable=False, add_completion=False)
+keys = typer.Typer(help="The keys that seal people's data.", no_args_is_help=True)
+
+app.command()(serve.serve)
+app.command()(chat.chat)
+app.command("import")(memory.import_history)
+app.command()(memory.recall)
+app.command()(memory.compact)
+app.command()(storage.backup)
+app.command()(storage.restore)
+app.add_typer(users.app, name="users")
+app.add_typer(keys, name="keys")
+users.app.command()(storage.verify)
+keys.command("rotate")(storage.rotate_keys)
+
+
+@app.callback(invoke_without_command=True)
+def chatkeep(
+    context: typer.Context,
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Claude for a whole team on Telegram and Slack, with private memory that can be erased.
+
+    With no command: serve where a platform is configured, and else chat.
+    """
+    if show_version:
+        print(version("chatkeep"))
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        from gateway.settings import Settings
+
+        try:
+            has_platform = Settings.load().has_platform
+        except BadSettings as error:
+            fail(str(error))
+        if has_platform:
+            serve.serve()
+        else:
+            chat.chat()
+
+
+def main() -> None:
+    # Whatever the locale, scripts get UTF-8, and a stray byte is not worth a traceback.
+    for stream in (sys.stdin, sys.stdout):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    app(prog_name="chatkeep")

@@ -1,0 +1,114 @@
+"""`chatkeep import`, `recall` and `compact`."""
+
+import asyncio
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gateway.cli.running import fail, note, print_json, run
+from gateway.cli.users import Key, checked
+from gateway.text import clean, counted
+
+if TYPE_CHECKING:
+    from gateway.core import Core
+    from gateway.settings import Settings
+
+_COMPACTION_ROUNDS = 3
+
+
+def import_history(
+    key: Key,
+    file: Annotated[
+        Path, typer.Argument(help="JSON Lines, a chatkeep export or a Telegram Desktop export.")
+    ],
+    speaker: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Which of the file's speakers this person is."),
+    ] = None,
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2026.")
+    ] = None,
+) -> None:
+    """Add history to a person's memory, from a file of up to 256 MiB."""
+    from gateway.cli.importing import import_file
+
+    user = checked(key)
+    print(run(lambda settings: import_file(settings, user, file, speaker, day_first)))
+
+
+def recall(
+    key: Key,
+    question: Annotated[str, typer.Argument(help="Or - to read a question a line.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line a question.")] = False,
+    limit: Annotated[int, typer.Option(min=1, help="How many hits.")] = 10,
+) -> None:
+    """Search all of a person's memory, ranked as chat ranks it."""
+    from channels.terminal import printable
+    from gateway.core import open_core
+    from gateway.memory.recall import Question
+    from gateway.people import known
+    from sessionstore.visibility import Scope
+
+    user = checked(key)
+    lines = (line.lstrip("\ufeff").strip() for line in sys.stdin)
+    questions = filter(None, lines) if question == "-" else [question]
+
+    async def search(settings: "Settings") -> None:
+        async with open_core(settings, with_models=False) as core:
+            session = await core.store.read(known, user)
+            await load_embeddings(core)
+            await core.embeddings.catch_up(session.id)
+            for asked in map(clean, questions):
+                query = Question(asked, settings.zone_of(session.profile), limit)
+                hits = await core.recall.find(Scope(session.id), query)
+                if as_json:
+                    print_json(
+                        {"question": asked, "hits": [h.as_json() for h in hits]}, indent=None
+                    )
+                elif hits:
+                    shown = (hit.line(person="user", assistant="assistant") for hit in hits)
+                    print(printable("\n".join(shown)), flush=True)
+                else:
+                    note("Nothing was found.")
+
+    run(search)
+
+
+def compact() -> None:
+    """Do now what is due: extract facts, summarise finished days, and prune."""
+    from gateway import jobs
+    from gateway.core import open_core
+
+    async def work(settings: "Settings") -> list[str]:
+        async with open_core(settings) as core:
+            facts = summaries = 0
+            for rounds_left in range(_COMPACTION_ROUNDS - 1, -1, -1):
+                report = await core.upkeep.run_due(eager=True)
+                facts, summaries = facts + report.facts, summaries + report.summaries
+                if not (report.problems and rounds_left):
+                    break
+                await asyncio.sleep(settings.timing.retry)
+            pruned = await jobs.prune(core.store)
+            await load_embeddings(core)
+            await core.embeddings.catch_up_everyone()
+        print(
+            f"Read {counted(facts, 'fact')} and wrote {counted(summaries, 'summary', 'summaries')}."
+            f"\nPruned {counted(pruned['turns'], 'turn')} and "
+            f"{counted(pruned['summaries'], 'summary', 'summaries')}, and erased "
+            f"{counted(pruned['people'], 'idle person', 'idle people')}."
+        )
+        return report.problems
+
+    if problems := run(work):
+        people = counted(len(problems), "person", "people")
+        fail(
+            f"work for {people} is left, with their turns kept: {problems[0]}; run this again later"
+        )
+
+
+async def load_embeddings(core: "Core") -> None:
+    await core.embeddings.load()
+    if core.embeddings.problem:
+        note(core.embeddings.problem)

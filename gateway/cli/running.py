@@ -1,0 +1,81 @@
+"""What every command does first and last: read the settings, and turn a failure into one line."""
+
+import asyncio
+import json
+import sys
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+import typer
+
+from gateway.errors import ChatkeepError
+from sessionstore.errors import Erased, StoreError
+
+if TYPE_CHECKING:
+    from gateway.settings import Settings
+    from sessionstore.store import Store
+
+T = TypeVar("T")
+ACTOR = "the command line"
+
+
+def run(work: Callable[["Settings"], Awaitable[T]], *, log_level: str | None = "error") -> T:
+    """A `log_level` of None follows the settings."""
+    from gateway import logs
+    from gateway.settings import Settings
+
+    async def main() -> T:
+        settings = Settings.load()
+        logs.configure(log_level or settings.log_level)
+        return await work(settings)
+
+    try:
+        return asyncio.run(main())
+    except Erased:
+        fail("the person was erased while this ran")
+    except (ChatkeepError, StoreError) as error:
+        fail(str(error))
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def run_on_store(work: Callable[["Store", "Settings"], Awaitable[T]]) -> T:
+    from gateway.storage import open_store
+
+    async def opened(settings: "Settings") -> T:
+        async with open_store(settings) as store:
+            return await work(store, settings)
+
+    return run(opened)
+
+
+def fail(cause: str) -> NoReturn:
+    note(f"chatkeep: {' '.join(cause.split())}")
+    raise typer.Exit(1)
+
+
+def note(text: str) -> None:
+    """Progress and remarks, which are not the result."""
+    from channels.terminal import printable
+
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def print_json(value: Any, *, indent: int | None = 2) -> None:
+    # On a screen, escaping also keeps people's text from steering the terminal.
+    print(json.dumps(value, indent=indent, ensure_ascii=sys.stdout.isatty()), flush=True)
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    if yes:
+        return
+    if not has_terminal():
+        fail("this cannot be undone, so it needs --yes")
+    if not typer.confirm(question, err=True):
+        fail("nothing was changed")

@@ -1,0 +1,121 @@
+"""`chatkeep users`."""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from gateway import userkeys
+from gateway.cli.running import ACTOR, confirm, fail, note, print_json, run_on_store
+from gateway.days import age
+from gateway.errors import BadInput
+
+if TYPE_CHECKING:
+    from gateway.people import People
+
+T = TypeVar("T")
+
+app = typer.Typer(help="People, and their access and data.", no_args_is_help=True)
+
+Key = Annotated[
+    str, typer.Argument(metavar="KEY", help="telegram:12345, slack:T123:U456, terminal:NAME…")
+]
+
+
+@app.command("list")
+def list_people(
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON array.")] = False,
+) -> None:
+    """List people, with open erasure requests and their age."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from channels.terminal import printable
+    from gateway.text import one_line
+
+    everyone = _with_people(lambda people: people.list())
+    if as_json:
+        return print_json([person.as_json() for person in everyone])
+    if not everyone:
+        return note("Nobody is known yet.")
+    now = time.time()
+    table = Table("Key", "Name", "Access", "Last active", "Erasure requested", box=None)
+    for person in everyone:
+        session = person.session
+        cells = [
+            session.profile.user,
+            one_line(session.profile.name, 60),
+            person.access,
+            f"{age(now - session.active_at)} ago",
+            f"{age(now - session.erasure_requested_at)} ago"
+            if session.erasure_requested_at
+            else "",
+        ]
+        table.add_row(*(Text(printable(cell)) for cell in cells))
+    # Never so narrow that a key is cut: it must be copied into other commands.
+    return Console(width=300).print(table)
+
+
+@app.command()
+def allow(key: Key) -> None:
+    """Approve a person, or a whole workspace as slack:T123:*."""
+    user = checked(key, workspaces=True)
+    _with_people(lambda people: people.decide(user, allowed=True))
+    print(f"{user} is allowed.")
+
+
+@app.command()
+def block(key: Key) -> None:
+    """Refuse a person's messages. They can still export and erase their data."""
+    user = checked(key, workspaces=True)
+    if user.startswith("terminal:"):
+        fail("the terminal is always allowed, since whoever can run chatkeep can also unblock")
+    _with_people(lambda people: people.decide(user, allowed=False))
+    print(f"{user} is blocked.")
+
+
+@app.command()
+def budget(
+    key: Key,
+    tokens: Annotated[str, typer.Argument(help='Tokens a day, 0 for no limit, or "default".')],
+) -> None:
+    """Give a person a daily token budget of their own."""
+    user, digits = checked(key), tokens.replace(",", "").replace("_", "")
+    if tokens != "default" and not (digits.isdecimal() and len(digits) < 16):
+        fail('the budget must be a number of tokens, 0 for no limit, or "default"')
+    _with_people(
+        lambda people: people.set_budget(user, None if tokens == "default" else int(digits))
+    )
+    print(f"The daily budget of {user} is set.")
+
+
+@app.command()
+def export(key: Key) -> None:
+    """Print everything that is kept about a person, as JSON."""
+    user = checked(key)
+    print_json(_with_people(lambda people: people.export(user)))
+
+
+@app.command()
+def erase(
+    key: Key, yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False
+) -> None:
+    """Erase a person, with their linked accounts, and print the receipt."""
+    user = checked(key)
+    confirm(f"Erase everything kept about {user} and any linked account, for good?", yes=yes)
+    print_json(_with_people(lambda people: people.erase(user)))
+
+
+def checked(key: str, *, workspaces: bool = False) -> str:
+    try:
+        return userkeys.parse(key, workspaces=workspaces)
+    except BadInput as error:
+        fail(str(error))
+
+
+def _with_people(act: Callable[["People"], Awaitable[T]]) -> T:
+    from gateway.people import People
+
+    return run_on_store(lambda store, settings: act(People(store, settings, ACTOR)))

@@ -1,0 +1,50 @@
+"""The store and the memory on top of it, wired together: all that works without a channel."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+
+from gateway.memory.embeddings import Embeddings
+from gateway.memory.indexes import Indexes
+from gateway.memory.recall import Recall
+from gateway.memory.upkeep import Upkeep
+from gateway.models import Models
+from gateway.settings import Settings
+from gateway.storage import open_store
+from gateway.telemetry import Telemetry
+from sessionstore.errors import StoreUnavailable
+from sessionstore.store import Clock, Store
+
+
+@dataclass(frozen=True)
+class Core:
+    settings: Settings
+    store: Store
+    telemetry: Telemetry
+    models: Models | None
+    embeddings: Embeddings
+    indexes: Indexes
+    recall: Recall
+    upkeep: Upkeep
+
+
+@asynccontextmanager
+async def open_core(
+    settings: Settings, clock: Clock = time.time, *, with_models: bool = True
+) -> AsyncIterator[Core]:
+    """Without models no SDK is imported, which suits work that only reads or adds memory."""
+    async with AsyncExitStack() as closing:
+        store = await closing.enter_async_context(open_store(settings, clock))
+        embeddings = Embeddings(settings, store)
+        closing.callback(embeddings.close)
+        telemetry = Telemetry()
+        models = Models.configured(settings, telemetry) if with_models else None
+        if models:
+            closing.push_async_callback(models.close)
+        indexes = Indexes(settings.index_megabytes)
+        recall = Recall(store, embeddings, indexes)
+        upkeep = Upkeep(store, models, embeddings, settings)
+        yield Core(settings, store, telemetry, models, embeddings, indexes, recall, upkeep)
+        with suppress(StoreUnavailable):
+            await telemetry.save(store)

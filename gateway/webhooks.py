@@ -1,0 +1,48 @@
+"""The public listener. It takes the platforms' events, and serves nothing else."""
+
+from collections.abc import Mapping
+
+from fastapi import FastAPI, Request
+from fastapi.responses import PlainTextResponse
+from starlette.requests import ClientDisconnect
+
+from channels.contract import Accept, Channel, Webhooks
+from gateway.settings import Settings
+
+MAX_BODY_BYTES = 1024 * 1024
+
+
+def wanted(settings: Settings) -> bool:
+    slack_events = settings.slack_bot_token and not settings.slack_app_token
+    return bool(settings.telegram_webhook_url or slack_events)
+
+
+def create_app(channels: Mapping[str, Channel], accept: Accept) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+
+    @app.post("/{platform}")
+    async def receive(platform: str, request: Request) -> PlainTextResponse:
+        channel = channels.get(platform)
+        if not isinstance(channel, Webhooks):
+            return PlainTextResponse("not found", 404)
+        if (body := await _body(request)) is None:
+            return PlainTextResponse("the body is too large or incomplete", 413)
+        status, answer = await channel.webhook(request.headers, body, accept)
+        return PlainTextResponse(answer, status)
+
+    return app
+
+
+async def _body(request: Request) -> bytes | None:
+    claimed = request.headers.get("content-length", "")
+    if claimed.isdecimal() and int(claimed) > MAX_BODY_BYTES:
+        return None
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                return None
+    except ClientDisconnect:
+        return None
+    return bytes(body)
