@@ -14,7 +14,7 @@ from itertools import count, groupby
 from aiohttp import web
 from pydantic_core import to_json
 
-from tests.gateway.model.scenario import (
+from tests.fakes.model_server import (
     Call,
     Cut,
     FakeModelServer,

@@ -17,7 +17,7 @@ import numpy as np
 from aiohttp import web
 from pydantic_core import to_json
 
-from tests.gateway.model.scenario import (
+from tests.fakes.model_server import (
     Call,
     Cut,
     FakeModelServer,

@@ -22,9 +22,9 @@ from gateway.model.contract import (
 )
 from gateway.model.stream import Deadlines
 from tests.fakes.claude import FakeClaude
+from tests.fakes.model_server import Call, Cut, Hangup, HttpError, Reply, refusal, too_long
 from tests.fakes.openai import FakeOpenAI
 from tests.gateway.model.samples import PDF, PHOTO, Pet, answer, closing, ignore, prompt, turns
-from tests.gateway.model.scenario import Call, Cut, Hangup, HttpError, Reply, refusal, too_long
 
 REX = '{"name": "Rex", "legs": 4}'
 
