@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, permutations, product
 
 import pytest
 from hypothesis import settings
@@ -38,8 +38,8 @@ from sessionstore.visibility import PRIVATE, Scope, group
 from tests.conftest import Clock
 from tests.sessionstore.people import ADA, ADA_ON_SLACK, BOB, PLATFORMS, join, memory, rows_of
 
-CHATS = (PRIVATE, "club")
-users, chats = st.sampled_from([ADA, ADA_ON_SLACK, BOB]), st.sampled_from(CHATS)
+USERS, CHATS = (ADA, ADA_ON_SLACK, BOB), (PRIVATE, "club")
+users, chats = st.sampled_from(USERS), st.sampled_from(CHATS)
 
 
 @dataclass
@@ -147,13 +147,19 @@ class StoreMachine(RuleBasedStateMachine):
         for compaction in self.compactions:
             compaction.overtaken |= compaction.account.person is account.person
 
-    @initialize(messages=st.lists(st.tuples(users, chats), min_size=3, max_size=6))
-    def begin_with_a_history(self, messages):
-        for user, chat in messages:
+    @initialize(linked=st.booleans())
+    def begin_in_the_thick_of_it(self, linked):
+        """Random steps alone would seldom get this far."""
+        for user, chat in product(USERS, CHATS):
             self.accept(user, chat)
         self.claim()
         for worker in self.workers * 3:
             self.work(*worker)
+        if linked:
+            self.join(self.accounts[ADA], self.accounts[ADA_ON_SLACK])
+        self.begin_compaction()
+        for compaction in self.compactions[::2]:
+            self.finish(compaction)
 
     @rule(user=users, chat=chats)
     def accept(self, user, chat):
@@ -233,16 +239,21 @@ class StoreMachine(RuleBasedStateMachine):
     @precondition(lambda self: len(self.accounts) > 1)
     @rule(data=st.data())
     def link(self, data):
-        one, other = (self.pick(data, list(self.accounts.values())) for _ in range(2))
-        if one.person is other.person:
-            self.write(links.part, one.id)
-            self.memory_changed(one)
-            one.person = object()
-        else:
-            self.write(links.join, one.id, other.id)
-            for account in self.person_of(other):
-                account.person = one.person
-            self.memory_changed(one)
+        self.join(*self.pick(data, list(permutations(self.accounts.values(), 2))))
+
+    def join(self, one, other):
+        self.write(links.join, one.id, other.id)
+        for account in self.person_of(other):
+            account.person = one.person
+        self.memory_changed(one)
+
+    @precondition(lambda self: self.accounts)
+    @rule(data=st.data())
+    def unlink(self, data):
+        account = self.pick(data, list(self.accounts.values()))
+        self.write(links.part, account.id)
+        self.memory_changed(account)
+        account.person = object()
 
     @rule()
     def begin_compaction(self):
@@ -263,15 +274,19 @@ class StoreMachine(RuleBasedStateMachine):
     @precondition(lambda self: self.compactions)
     @rule()
     def commit_compaction(self):
-        while self.compactions and (compaction := self.compactions.pop()):
-            if compaction.account.erased or compaction.overtaken:
-                with pytest.raises(Erased if compaction.account.erased else Stale):
-                    self.write(summarise, compaction)
-            else:
+        for compaction in list(self.compactions):
+            self.finish(compaction)
+
+    def finish(self, compaction):
+        self.compactions.remove(compaction)
+        if compaction.account.erased or compaction.overtaken:
+            with pytest.raises(Erased if compaction.account.erased else Stale):
                 self.write(summarise, compaction)
-                for turn in compaction.turns:
-                    if said := compaction.account.said.get(turn.text):
-                        said.summarised = True
+            return
+        self.write(summarise, compaction)
+        for turn in compaction.turns:
+            if said := compaction.account.said.get(turn.text):
+                said.summarised = True
 
     @rule(days=st.sampled_from([2, 31]))
     def let_time_pass_and_prune(self, days):
@@ -322,5 +337,5 @@ def test_the_promises_hold_in_any_order(store):
     with asyncio.Runner() as loop:
         run_state_machine_as_test(
             lambda: StoreMachine(store, loop),
-            settings=settings(max_examples=25, stateful_step_count=30),
+            settings=settings(max_examples=30, stateful_step_count=20),
         )
