@@ -1,0 +1,48 @@
+import pytest
+
+from tests.fakes.claude import FakeClaude
+from tests.fakes.slack import FakeSlack
+from tests.fakes.telegram import FakeTelegram
+from tests.harness import Bot
+
+
+@pytest.fixture
+async def telegram():
+    async with FakeTelegram() as fake:
+        yield fake
+
+
+@pytest.fixture
+async def slack():
+    async with FakeSlack() as fake:
+        yield fake
+
+
+@pytest.fixture
+async def claude():
+    async with FakeClaude() as fake:
+        yield fake
+        assert fake.rejections == []
+
+
+@pytest.fixture
+def home(tmp_path):
+    return tmp_path / "home"
+
+
+@pytest.fixture
+async def bot(request, home, telegram, slack, claude):
+    """A running gateway. `@pytest.mark.settings(name=value)` changes its settings."""
+    settings = {}
+    for marker in reversed(list(request.node.iter_markers("settings"))):
+        settings |= marker.kwargs
+    if "database_urls" in request.fixturenames:
+        urls = request.getfixturevalue("database_urls")
+        settings |= {"database_url": urls.data, "keys_url": urls.keys}
+    async with Bot(home, telegram, slack, claude, **settings) as running:
+        yield running
+
+
+@pytest.fixture(params=["telegram", "slack"])
+def platform(request, telegram, slack):
+    return telegram if request.param == "telegram" else slack
