@@ -1,0 +1,102 @@
+"""Logging in and out.
+
+The cookie is a signed pass and not the token, so any replica can check it and it expires by itself.
+A form is accepted only with a value that is signed for that cookie, which another site cannot read.
+"""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Form, Request, Response
+
+from gateway.admin.desk import Desk, address_of, office_of
+from gateway.admin.errors import Forged, NotAdmitted, TooManyTries
+from gateway.admin.gate import TOKEN_FILE
+from gateway.admin.page.rendering import redirect, render
+from sessionstore import inbox
+
+LOGIN_COOKIE = "chatkeep_admin"
+CONTENT_COOKIE = "chatkeep_opened"
+LOGIN_SECONDS = 12 * 3600
+_ACTOR = "the admin page"
+
+router = APIRouter()
+
+
+async def logged_in(request: Request) -> Desk:
+    office, cookie = office_of(request), request.cookies.get(LOGIN_COOKIE, "")
+    desk = Desk(office, _ACTOR, holder=cookie)
+    if not office.gate.honours(cookie, "log-in"):
+        raise NotAdmitted
+    if await desk.store.read(inbox.was_seen, _log_out_of(cookie)):
+        raise NotAdmitted
+    request.state.csrf = office.gate.sign("form", cookie)
+    if request.method == "POST":
+        _refuse_other_sites(request)
+        if not office.gate.signed(str((await request.form()).get("csrf")), "form", cookie):
+            raise Forged
+    return desk
+
+
+Admin = Annotated[Desk, Depends(logged_in)]
+
+
+@router.get("/login")
+async def login_form(request: Request) -> Response:
+    return await _form(request)
+
+
+@router.post("/login")
+async def log_in(request: Request, token: Annotated[str, Form()] = "") -> Response:
+    # Or any site that the admin visits could use up their tries.
+    _refuse_other_sites(request)
+    office = office_of(request)
+    try:
+        await office.gate.check(token.strip(), "page", address_of(request))
+    except NotAdmitted:
+        return await _form(request, 401, "that is not the admin token")
+    except TooManyTries as error:
+        response = await _form(request, 429, str(error))
+        response.headers["Retry-After"] = str(error.seconds)
+        return response
+    cookie = office.gate.issue(LOGIN_SECONDS, "log-in")
+    await Desk(office, _ACTOR, holder=cookie).record("log in")
+    return with_cookie(request, redirect("/"), LOGIN_COOKIE, cookie, LOGIN_SECONDS)
+
+
+@router.post("/logout")
+async def log_out(desk: Admin) -> Response:
+    await desk.store.write(inbox.first_sight, _log_out_of(desk.holder))
+    response = redirect("/login")
+    for name in (LOGIN_COOKIE, CONTENT_COOKIE):
+        response.delete_cookie(name)
+    return response
+
+
+def with_cookie(
+    request: Request, response: Response, name: str, value: str, seconds: int
+) -> Response:
+    # Behind a proxy that ends TLS, only the browser's Origin may tell.
+    secure = "https" in (request.url.scheme, request.headers.get("origin", "").partition(":")[0])
+    response.set_cookie(name, value, seconds, secure=secure, httponly=True, samesite="strict")
+    return response
+
+
+def _log_out_of(cookie: str) -> str:
+    """An event, which every replica then knows as seen for longer than the cookie could last."""
+    return f"admin log-out {cookie}"
+
+
+def _refuse_other_sites(request: Request) -> None:
+    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
+    if site:
+        ours = site in ("same-origin", "none")
+    else:
+        ours = not origin or origin.partition("://")[2] == request.headers.get("host")
+    if not ours:
+        raise Forged
+
+
+async def _form(request: Request, status: int = 200, problem: str = "") -> Response:
+    settings = office_of(request).gateway.core.settings
+    file = None if settings.admin_token else settings.home / TOKEN_FILE
+    return await render(request, "login", status=status, problem=problem, token_file=file)

@@ -1,0 +1,68 @@
+"""Templates to responses. Every value is escaped, and no template turns that off."""
+
+import asyncio
+from datetime import datetime
+from urllib.parse import quote, urlencode
+from zoneinfo import ZoneInfo
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from gateway.admin.desk import office_of
+from gateway.admin.page import wording
+from gateway.days import age
+from gateway.text import counted
+
+
+def path_of(user: str) -> str:
+    return f"/people/{quote(user, safe=':')}"
+
+
+_templates = Environment(
+    loader=PackageLoader("gateway.admin.page"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals["wording"] = wording
+_templates.filters |= {
+    "path": path_of,
+    "age": age,
+    "counted": counted,
+    "number": "{:,}".format,
+    "compact": wording.compact,
+    "duration": wording.duration,
+    "sentence": wording.sentence,
+}
+
+
+async def render(request: Request, name: str, *, status: int = 200, **values: object) -> Response:
+    core, query = office_of(request).gateway.core, request.query_params
+    now, zone = core.store.clock(), ZoneInfo(core.settings.timezone)
+
+    def since(moment: datetime) -> str:
+        return age(now - moment.timestamp())
+
+    values |= {
+        "status": status,
+        "csrf": getattr(request.state, "csrf", None),
+        "notice": wording.NOTICES.get(query.get("done", "")),
+        "settings": core.settings,
+        "since": since,
+        "local": lambda moment: f"{moment.astimezone(zone):%d %b %Y, %H:%M:%S %Z}",
+        "here_with": lambda **changes: "?" + urlencode(_without(dict(query), "done") | changes),
+    }
+    html = await asyncio.to_thread(lambda: _templates.get_template(f"{name}.html").render(values))
+    return HTMLResponse(html, status)
+
+
+def redirect(path: str, **query: str) -> Response:
+    """`done` names one of the fixed notices, so that no link can put words on the page."""
+    return RedirectResponse(f"{path}?{urlencode(query)}" if query else path, 303)
+
+
+def _without(query: dict[str, str], name: str) -> dict[str, str]:
+    return {key: value for key, value in query.items() if key != name}

@@ -1,0 +1,86 @@
+"""The store's names and numbers, in words for somebody who is not a programmer."""
+
+NOTICES = {
+    "allowed": "Approved. The bot now answers them.",
+    "blocked": "Blocked. They can still export or erase their own data.",
+    "budget": "The budget is saved.",
+    "closed": "This person's content is closed.",
+    "corrected": "The fact is corrected.",
+    "redacted": "The fact is corrected. Something in it looked like a secret, and was left out.",
+    "removed": "The fact is removed, with the messages that it came from.",
+    "retried": "The message is back in the queue.",
+    "erased": "Erased. Download the receipt for your records.",
+    "told": "Erased, and the person has been told. Download the receipt for your records.",
+    "untold": "Erased, but the person could not be reached. Please tell them yourself.",
+}
+
+PERIODS = {"day": "24 hours", "week": "7 days", "month": "30 days"}
+
+REASONS = {
+    "support request": "They asked for help",
+    "privacy request": "They asked about their data",
+    "fault": "I am looking into a fault",
+    "abuse report": "I am looking into a report of abuse",
+}
+
+PARTS = {"store": "Database", "embeddings": "Search by meaning", "keys": "Key store"}
+
+TABLES = {
+    "sessions": "Accounts, with name and settings",
+    "turns": "Messages and replies",
+    "facts": "Facts",
+    "summaries": "Daily summaries",
+    "reminders": "Reminders",
+    "traces": "Traces of replies",
+    "inbox": "Messages not yet answered",
+    "outbox": "Replies not yet sent",
+    "imports": "Records of imports",
+    "confirmations": "Open questions",
+    "link_codes": "Link codes",
+    "api_tokens": "Application tokens",
+    "access": "Approval, block or budget",
+    "usage": "Daily token counts",
+    "audit": "Audit log entries",
+    "erasures": "Records of erasure",
+    "session_keys": "Markers of destroyed keys",
+}
+
+VERDICTS = {
+    "erased": ("good", "Verified: nothing is left"),
+    "never known": ("good", "Never known here: nothing is kept"),
+    "present": ("warn", "Data is kept: this person was not erased, or has come back since"),
+    "incomplete": ("bad", "Erased, but something is left"),
+}
+
+TONES = {
+    **dict.fromkeys(["allowed", "working", "answered"], "good"),
+    **dict.fromkeys(["not approved", "warning", "notice"], "warn"),
+    **dict.fromkeys(["blocked", "failing"], "bad"),
+}
+
+FAILURES = {
+    403: "That was refused",
+    404: "Nothing is here",
+    422: "That cannot be done",
+    503: "The database cannot be used just now",
+}
+
+
+def compact(number: float) -> str:
+    for unit, size in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
+        if number >= size * 0.9995:
+            return f"{number / size:.3g}{unit}"
+    return f"{number:.3g}"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if 0 < seconds < 1 else f"{round(seconds, 1):g} s"
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}"
+
+
+def sentence(line: str) -> str:
+    """Errors are written for a terminal, in lower case and with no full stop."""
+    return line[:1].upper() + line[1:].rstrip(".") + "."

@@ -1,0 +1,124 @@
+"""Finding people, and what may be seen of them without opening their content.
+
+Names are sealed, so a search opens every profile. It keeps nothing between searches, which leaves
+no cache for an erasure to miss, and it reads in steps, so that replies get the store in between.
+"""
+
+import unicodedata
+from collections.abc import Sequence
+from datetime import datetime
+
+from gateway import budgets
+from gateway.admin.desk import Desk
+from gateway.admin.shapes import Named, Page, Shape
+from gateway.errors import BadInput
+from gateway.people import Access, known
+from sessionstore import directory, memories, sessions, usage
+from sessionstore.records import Session
+from sessionstore.transaction import Transaction
+from sessionstore.visibility import Scope
+
+MAX_BUDGET = 10**15 - 1
+_STEP = 250
+
+
+class Person(Named, frozen=True):
+    access: Access
+    created_at: datetime
+    active_at: datetime
+    erasure_requested_at: datetime | None
+
+
+class Budget(Shape, frozen=True):
+    spent_today: int
+    """Tokens since midnight UTC, on all linked accounts."""
+    daily_tokens: int
+    """0 is no limit."""
+    is_default: bool
+
+
+class Details(Person, frozen=True):
+    linked_accounts: list[Named]
+    timezone: str
+    budget: Budget
+    turns: int
+    facts: int
+    summaries: int
+
+
+async def find(
+    desk: Desk, search: str, access: Access | None, offset: int, limit: int
+) -> Page[Person]:
+    """The most recently active first."""
+    words = _folded(search).split()
+    found = await _matching(desk, words) if words or access else None
+
+    def page(tx: Transaction) -> Page[Person]:
+        if found is None:
+            shown, total = sessions.page(tx, offset, limit), sessions.count(tx)
+        else:
+            wanted = found
+            if access:
+                wanted = [p.session for p in desk.people.describe(tx, found) if p.access == access]
+            wanted.sort(key=lambda session: (-session.active_at, session.id))
+            shown, total = wanted[offset : offset + limit], len(wanted)
+        return Page(items=described(tx, desk, shown), total=total, offset=offset, limit=limit)
+
+    return await desk.store.read(page)
+
+
+async def details(desk: Desk, user: str) -> Details:
+    def read(tx: Transaction) -> Details:
+        session, settings = known(tx, user), desk.core.settings
+        spent, counts = usage.spent(tx, session.id), memories.counts(tx, Scope(session.id))
+        others = [other for other in sessions.linked(tx, session.id) if other.id != session.id]
+        return Details(
+            **dict(described(tx, desk, [session])[0]),
+            linked_accounts=[Named.of(other) for other in others],
+            timezone=settings.zone_of(session.profile).key,
+            budget=Budget(
+                spent_today=spent.person,
+                daily_tokens=budgets.own_limit(spent, settings),
+                is_default=spent.own_limit is None,
+            ),
+            turns=counts["turn"],
+            facts=counts["fact"],
+            summaries=counts["summary"],
+        )
+
+    return await desk.store.read(read)
+
+
+async def decide(desk: Desk, user: str, *, allowed: bool) -> None:
+    if user.startswith("terminal:") and not allowed:
+        raise BadInput("the terminal is always allowed: whoever can run chatkeep can also unblock")
+    await desk.people.decide(user, allowed=allowed)
+
+
+def described(tx: Transaction, desk: Desk, found: Sequence[Session]) -> list[Person]:
+    return [Person(**person.as_json()) for person in desk.people.describe(tx, found)]
+
+
+async def _matching(desk: Desk, words: Sequence[str]) -> list[Session]:
+    def matches(session: Session) -> bool:
+        text = _folded(f"{session.profile.user} {session.profile.name}")
+        return all(word in text for word in words)
+
+    def step(tx: Transaction, after: str) -> tuple[list[Session], str | None]:
+        some, following = directory.step(tx, after, _STEP)
+        return list(filter(matches, some)), following
+
+    found: list[Session] = []
+    after: str | None = ""
+    while after is not None:
+        some, after = await desk.store.read(step, after)
+        found += some
+    return found
+
+
+def _folded(text: str) -> str:
+    """So that "zoe" finds Zoë."""
+    if text.isascii():
+        return text.lower()
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
