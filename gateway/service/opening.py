@@ -1,0 +1,56 @@
+"""Opening memory from a Python program, on the store itself, whether or not `serve` is running."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from gateway import userkeys
+from gateway.core import Core, open_core
+from gateway.service.memory import Memory
+from gateway.settings import Settings
+from sessionstore.store import Clock
+
+
+class Memories:
+    """Everybody's memory, with one store and one embedding model between them."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+
+    async def of(self, user: str) -> Memory:
+        """A user who is unknown is created. That includes one who was erased."""
+        memory = await Memory.of(self._core, user)
+        await self._core.embeddings.catch_up(memory.session_id)
+        return memory
+
+    async def compact(self) -> list[str]:
+        """For programs that run without `serve`: extract facts, summarise finished days, prune.
+
+        Returns why some work was left for later, if any was.
+        """
+        from gateway.jobs import prune
+
+        # Only this needs a chat model, whose SDK takes seconds to import.
+        async with open_core(self._core.settings, self._core.store.clock) as with_models:
+            report = await with_models.upkeep.run_due(eager=True)
+        await prune(self._core.store)
+        await self._core.embeddings.catch_up_everyone()
+        return report.problems
+
+
+@asynccontextmanager
+async def open_memories(
+    settings: Settings | None = None, clock: Clock = time.time
+) -> AsyncIterator[Memories]:
+    """Settings default to the environment and `.env`. This waits for the embedding model."""
+    async with open_core(settings or Settings.load(), clock, with_models=False) as core:
+        await core.embeddings.load()
+        yield Memories(core)
+
+
+@asynccontextmanager
+async def open_memory(user: str, settings: Settings | None = None) -> AsyncIterator[Memory]:
+    """One person's memory, by a user key such as `api:ada` or `telegram:12345`."""
+    user = userkeys.parse(user)
+    async with open_memories(settings) as memories:
+        yield await memories.of(user)
