@@ -7,20 +7,23 @@ import asyncio
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import structlog
 from redis import RedisError
 from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.client import PubSub
 
 from channels.contract import Pace
 from gateway.coordination.local import LocalCoordination
+from gateway.errors import BadSettings
 from gateway.tasks import Tasks
 
 log = structlog.get_logger()
 
 _TIMEOUT_SECONDS = 1
 _REST_SECONDS = 2
+_QUIET_SECONDS = 2
 
 _ADMIT = """
 local count, seconds, event, at = tonumber(ARGV[1]), tonumber(ARGV[2]), ARGV[3], tonumber(ARGV[4])
@@ -56,22 +59,21 @@ end
 return wait
 """
 
+# A short wait that one process was given must not end the long one that another was.
+_BLOCK = """
+if redis.call('PTTL', KEYS[1]) < tonumber(ARGV[1]) then
+    redis.call('SET', KEYS[1], 1, 'PX', ARGV[1])
+end
+"""
+
 
 class SharedCoordination:
     def __init__(self, url: str, hashed: Callable[..., str]) -> None:
-        self._redis = Redis.from_pool(
-            BlockingConnectionPool.from_url(
-                url,
-                max_connections=32,
-                timeout=_TIMEOUT_SECONDS,
-                socket_timeout=_TIMEOUT_SECONDS,
-                socket_connect_timeout=_TIMEOUT_SECONDS,
-                socket_keepalive=True,
-            )
-        )
+        self._redis = _client(url)
         self._hashed = hashed
         self._admit = self._redis.register_script(_ADMIT)
         self._take = self._redis.register_script(_TAKE)
+        self._block = self._redis.register_script(_BLOCK)
         self._alone = LocalCoordination()
         self._me = secrets.token_hex(4)
         self._announcing = Tasks()
@@ -100,7 +102,7 @@ class SharedCoordination:
     async def block(self, chat: str, seconds: float) -> None:
         await self._alone.block(chat, seconds)
         milliseconds = max(1, round(seconds * 1000))
-        await self._ask(lambda: self._redis.set(self._key("block", chat), 1, px=milliseconds))
+        await self._ask(lambda: self._block([self._key("block", chat)], [milliseconds]))
 
     def announce(self, session_id: str) -> None:
         message = f"{self._me} {session_id}"
@@ -109,15 +111,12 @@ class SharedCoordination:
     async def listen(self, on_wake: Callable[[str], None]) -> None:
         while True:
             try:
-                async with self._redis.pubsub(ignore_subscribe_messages=True) as subscription:
-                    await subscription.subscribe(self._key("wake"))
-                    self._note(reachable=True)
-                    async for message in subscription.listen():
-                        sender, _, session_id = message["data"].decode().partition(" ")
-                        if sender != self._me:
-                            on_wake(session_id)
-            except (RedisError, OSError):
-                self._note(reachable=False)
+                async with self._redis.pubsub() as subscription:
+                    async with asyncio.timeout(_TIMEOUT_SECONDS):
+                        await subscription.subscribe(self._key("wake"))
+                    await self._relay(subscription, on_wake)
+            except (RedisError, OSError) as error:
+                self._note(error)
                 await asyncio.sleep(_REST_SECONDS)
 
     async def close(self) -> None:
@@ -127,20 +126,52 @@ class SharedCoordination:
     def _key(self, kind: str, name: str = "") -> str:
         return f"chatkeep:{kind}:{self._hashed(kind, name)}"
 
+    async def _relay(self, subscription: PubSub, on_wake: Callable[[str], None]) -> NoReturn:
+        """A dead connection looks like a quiet one, so a silence is followed by a ping."""
+        while True:
+            async with asyncio.timeout(2 * _QUIET_SECONDS):
+                while not (message := await subscription.get_message(timeout=_QUIET_SECONDS)):
+                    await subscription.ping()
+            if time.monotonic() >= self._rest_until:
+                self._note(None)
+            if message["type"] == "message":
+                sender, _, session_id = message["data"].decode().partition(" ")
+                if sender != self._me:
+                    on_wake(session_id)
+
     async def _ask(self, command: Callable[[], Awaitable[Any]]) -> Any:
         """None if Redis does not answer. It then gets a rest, so no message waits on it twice."""
         if time.monotonic() < self._rest_until:
             return None
         try:
-            answer = await command()
-        except (RedisError, OSError):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                answer = await command()
+        except (RedisError, OSError) as error:
             self._rest_until = time.monotonic() + _REST_SECONDS
-            self._note(reachable=False)
+            self._note(error)
             return None
-        self._note(reachable=True)
+        self._note(None)
         return answer
 
-    def _note(self, *, reachable: bool) -> None:
-        if reachable != self.reachable:
-            self.reachable = reachable
-            log.warning("redis_is_back" if reachable else "redis_is_away")
+    def _note(self, error: Exception | None) -> None:
+        if error and self.reachable:
+            # Its message may quote the command.
+            log.warning("redis_is_away", cause=type(error).__name__)
+        elif not error and not self.reachable:
+            log.info("redis_is_back")
+        self.reachable = not error
+
+
+def _client(url: str) -> Redis:
+    try:
+        pool = BlockingConnectionPool.from_url(url, max_connections=32)
+        # Its own timeout uses `asyncio.wait_for`, which on Python 3.11 can swallow the caller's
+        # cancellation: a poller that was told to stop would then poll for ever.
+        pool.connection_kwargs["socket_timeout"] = None
+        # This connects to nothing, but finds an unknown option now instead of at every message.
+        pool.make_connection()  # type: ignore[no-untyped-call]
+    except (TypeError, ValueError, RedisError):
+        raise BadSettings(
+            "CHATKEEP_REDIS_URL: has an unknown or malformed option; check what follows the ?"
+        ) from None
+    return Redis.from_pool(pool)
