@@ -1,13 +1,17 @@
 """Settings, from the environment or from `.env` in the working folder."""
 
 import codecs
+import io
+import json
+import os
 import re
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlsplit
 from zoneinfo import ZoneInfo
 
+from dotenv.parser import parse_stream
 from platformdirs import user_data_path
 from pydantic import (
     AfterValidator,
@@ -23,7 +27,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from gateway import userkeys
 from gateway.errors import BadSettings
@@ -34,24 +38,53 @@ if TYPE_CHECKING:
 
 ENV_FILE = Path(".env")
 _MIN_MASTER_KEY = 32
+_HOST = r"[\w-]{1,63}(?:\.[\w-]{1,63})*\.?|[\da-fA-F]*:[\da-fA-F]*:[\w:.%]*"
+
+
+class BadSetting(BadSettings):
+    """It names the variable, and never shows a secret."""
+
+    def __init__(self, variable: str, problem: str) -> None:
+        super().__init__(f"{variable}: {problem}")
+        self.variable = variable
+        self.problem = problem
 
 
 def _url(*schemes: str) -> AfterValidator:
     def check(url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme not in schemes:
+        scheme, slashes, rest = url.partition("://")
+        if not slashes or (scheme := scheme.lower()) not in schemes:
             raise ValueError(f"must start with {' or '.join(f'{s}://' for s in schemes[:2])}")
-        if parts.scheme == "sqlite" and parts.path in ("", "/", "/:memory:"):
-            raise ValueError("must name a file, as in sqlite:////var/lib/chatkeep/data.db")
-        if parts.scheme.startswith("http") and not parts.hostname:
-            raise ValueError("must name a host")
+        if scheme == "sqlite":
+            if not rest.startswith("/") or rest in ("/", "/:memory:") or rest.endswith("/"):
+                raise ValueError("must name a file, as in sqlite:////var/lib/chatkeep/data.db")
+            return _sqlite_url(_absolute(Path(unquote(rest[1:].partition("?")[0]))))
         try:
+            parts = urlsplit(url)
             _ = parts.port
         except ValueError:
-            raise ValueError("has a bad port, or a password that is not URL-encoded") from None
-        return url
+            parts = None
+        # Part of such a password would be taken for the host, and shown in errors.
+        if not parts or parts.netloc.count("@") > 1 or "@" in parts.path + parts.fragment:
+            raise ValueError("has a bad port, or a password that is not URL-encoded")
+        if scheme.startswith("http") and not re.fullmatch(_HOST, parts.hostname or ""):
+            raise ValueError("must name a host")
+        return f"{scheme}://{rest}"
 
     return AfterValidator(check)
+
+
+def _sqlite_url(file: Path) -> str:
+    return f"sqlite:///{quote(str(file))}"
+
+
+def _absolute(path: Path) -> Path:
+    if re.search(r"[\0-\x1f]", str(path)):
+        raise ValueError("holds a control character: put a path with backslashes in single quotes")
+    try:
+        return path.expanduser().absolute()
+    except RuntimeError:
+        raise ValueError("names a home folder that does not exist") from None
 
 
 def _shaped(pattern: str, expected: str) -> AfterValidator:
@@ -70,14 +103,14 @@ DatabaseUrl = Annotated[
 ]
 RedisUrl = Annotated[str, _url("redis", "rediss", "unix")]
 Token = Annotated[SecretStr, _shaped(r"[!-~]+", "one word of ASCII characters")]
-TelegramToken = Annotated[SecretStr, _shaped(r"\d+:[!-~]+", "like 123456:ABC, from @BotFather")]
-WebhookSecret = Annotated[SecretStr, _shaped(r"[\w-]{1,256}", "letters, digits, _ and - only")]
+TelegramToken = Annotated[SecretStr, _shaped(r"[0-9]+:[!-~]+", "like 123456:ABC, from @BotFather")]
+WebhookSecret = Annotated[SecretStr, _shaped(r"(?a)[\w-]{1,256}", "letters, digits, _ and - only")]
 Port = Annotated[int, Field(ge=0, le=65_535)]
 Days = Annotated[float, Field(ge=0, le=36_500)]
 Word = BeforeValidator(lambda value: str(value).strip().lower())
 
 
-class Timing(BaseModel, frozen=True, extra="forbid"):
+class Timing(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """In seconds. The defaults keep the promises that the docs state."""
 
     lease: PositiveFloat = 10
@@ -106,7 +139,9 @@ class Settings(BaseSettings):
         env_prefix="CHATKEEP_", env_ignore_empty=True, extra="ignore", validate_by_name=True
     )
 
-    home: Path = Field(default_factory=lambda: user_data_path("chatkeep", appauthor=False))
+    home: Annotated[Path, AfterValidator(_absolute)] = Field(
+        default_factory=lambda: user_data_path("chatkeep", appauthor=False)
+    )
     database_url: DatabaseUrl | None = Field(None, repr=False)
     keys_url: DatabaseUrl | None = Field(None, repr=False)
     master_key: SecretStr | None = None
@@ -141,7 +176,7 @@ class Settings(BaseSettings):
     model: str = "claude-sonnet-5-6"
     background_model: str = "claude-haiku-5-5"
     system_prompt: str | None = None
-    system_prompt_file: Path | None = None
+    system_prompt_file: Annotated[Path, AfterValidator(_absolute)] | None = None
     max_model_calls: PositiveInt = 100
     max_background_calls: PositiveInt = 8
     embedding_model: str | None = None
@@ -163,24 +198,24 @@ class Settings(BaseSettings):
     slack_signing_secret: Token | None = _named("SLACK_SIGNING_SECRET")
     slack_api_url: WebUrl | None = _named("SLACK_API_URL")
 
-    timing: Timing = Timing()
+    timing: Annotated[Timing, NoDecode] = Timing()
 
     @classmethod
     def load(cls) -> Self:
-        """Raises BadSettings, which names the setting and never shows its value."""
+        """Raises BadSetting."""
+        check_env_file()
+        return cls.read(ENV_FILE)
+
+    @classmethod
+    def read(cls, env_file: Path | None, **overrides: Any) -> Self:
+        """Like `load`, but it passes over lines that are no setting."""
         try:
-            return cls(_env_file=ENV_FILE, _env_file_encoding=env_file_encoding())
+            encoding = env_file_encoding() if env_file else None
+            return cls(_env_file=env_file, _env_file_encoding=encoding, **overrides)
         except ValidationError as error:
-            fault = error.errors()[0]
-            message = fault["msg"].removeprefix("Value error, ")
-            if not fault["loc"]:
-                raise BadSettings(message) from None
-            raise BadSettings(f"{variable_of(str(fault['loc'][0]))}: {message}") from None
-        except SettingsError:
-            raise BadSettings('CHATKEEP_TIMING: must be JSON, such as {"quiet": 60}') from None
+            raise BadSetting(variable_of(str(error.errors()[0]["loc"][0])), why(error)) from None
         except (OSError, UnicodeError) as error:
-            cause = getattr(error, "strerror", "it is not UTF-8")
-            raise BadSettings(f"cannot read {ENV_FILE}: {cause}") from None
+            raise BadSetting(str(ENV_FILE), _unreadable(error)) from None
 
     @property
     def has_model(self) -> bool:
@@ -192,12 +227,12 @@ class Settings(BaseSettings):
 
     @property
     def data_url(self) -> str:
-        return self.database_url or f"sqlite:///{self.home / 'data.db'}"
+        return self.database_url or _sqlite_url(self.home / "data.db")
 
     @property
     def key_store_url(self) -> str:
         if self.data_url.startswith("sqlite"):
-            return self.keys_url or f"sqlite:///{self.home / 'keys.db'}"
+            return self.keys_url or _sqlite_url(self.home / "keys.db")
         return self.keys_url or self.data_url
 
     @cached_property
@@ -205,21 +240,40 @@ class Settings(BaseSettings):
         if self.system_prompt_file is None:
             return self.system_prompt
         try:
-            return self.system_prompt_file.expanduser().read_text(encoding="utf-8-sig")
+            return self.system_prompt_file.read_text(encoding="utf-8-sig")
         except (OSError, UnicodeError) as error:
-            cause = getattr(error, "strerror", "it is not UTF-8")
-            raise ValueError(f"CHATKEEP_SYSTEM_PROMPT_FILE: cannot be read: {cause}") from None
+            raise BadSetting("CHATKEEP_SYSTEM_PROMPT_FILE", _unreadable(error)) from None
 
     def zone_of(self, profile: "Profile") -> ZoneInfo:
         return ZoneInfo(profile.timezone or profile.platform_timezone or self.timezone)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _tidied(cls, given: dict[str, Any]) -> dict[str, Any]:
+        tidied = {name: tidy(v) if isinstance(v, str) else v for name, v in given.items()}
+        return {name: value for name, value in tidied.items() if value != ""}
+
     @field_validator("home")
     @classmethod
-    def _absolute_folder(cls, home: Path) -> Path:
-        home = home.expanduser().absolute()
-        if home.exists() and not home.is_dir():
+    def _folder(cls, home: Path) -> Path:
+        if os.path.isfile(home):  # noqa: PTH113 (Path.is_file raises where it may not look)
             raise ValueError("must be a folder")
         return home
+
+    @field_validator("host", "webhook_host")
+    @classmethod
+    def _bare_host(cls, host: str) -> str:
+        if not re.fullmatch(_HOST, host := host.strip("[]")):
+            raise ValueError("must be an address with no port, such as 127.0.0.1")
+        return host
+
+    @field_validator("timing", mode="before")
+    @classmethod
+    def _from_json(cls, timing: Any) -> Any:
+        try:
+            return json.loads(timing) if isinstance(timing, str) else timing
+        except ValueError:
+            raise ValueError('must be JSON, such as {"quiet": 60}') from None
 
     @field_validator("allow", mode="before")
     @classmethod
@@ -250,17 +304,17 @@ class Settings(BaseSettings):
     def _consistent(self) -> Self:
         slack_receives = self.slack_app_token or self.slack_signing_secret
         if self.slack_bot_token and not slack_receives:
-            raise ValueError(
-                "SLACK_BOT_TOKEN needs SLACK_APP_TOKEN (Socket Mode) "
-                "or SLACK_SIGNING_SECRET (Events API)"
+            raise BadSetting(
+                "SLACK_BOT_TOKEN",
+                "needs SLACK_APP_TOKEN (Socket Mode) or SLACK_SIGNING_SECRET (Events API)",
             )
         if self.slack_app_token and not self.slack_bot_token:
-            raise ValueError("SLACK_APP_TOKEN needs SLACK_BOT_TOKEN")
+            raise BadSetting("SLACK_APP_TOKEN", "needs SLACK_BOT_TOKEN")
         if self.telegram_webhook_url and not self.telegram_bot_token:
-            raise ValueError("TELEGRAM_WEBHOOK_URL needs TELEGRAM_BOT_TOKEN")
+            raise BadSetting("TELEGRAM_WEBHOOK_URL", "needs TELEGRAM_BOT_TOKEN")
         if self.provider == "openai":
             if "model" not in self.model_fields_set:
-                raise ValueError("CHATKEEP_PROVIDER=openai needs CHATKEEP_MODEL")
+                raise BadSetting("CHATKEEP_PROVIDER", "openai needs CHATKEEP_MODEL")
             if "background_model" not in self.model_fields_set:
                 self.background_model = self.model
         _ = self.persona
@@ -272,6 +326,37 @@ def variable_of(field: str) -> str:
     if known is None:
         return field.upper()
     return str(known.validation_alias or f"CHATKEEP_{field.upper()}")
+
+
+def tidy(value: str) -> str:
+    """Without the spaces and quotes that `source` and `docker run --env-file` leave on a value."""
+    quoted = re.fullmatch(r"""(["'])((?:(?!\1).)*)\1""", value := value.strip())
+    return quoted[2].strip() if quoted else value
+
+
+def why(error: ValidationError) -> str:
+    """The first fault, without the value."""
+    fault = error.errors()[0]
+    message = fault["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    return ": ".join([*map(str, fault["loc"][1:]), message])
+
+
+def check_env_file() -> None:
+    """A line that was passed over in silence might have been the one that names the database."""
+    try:
+        text = ENV_FILE.read_text(env_file_encoding()) if ENV_FILE.is_file() else ""
+    except (OSError, UnicodeError) as error:
+        raise BadSetting(str(ENV_FILE), _unreadable(error)) from None
+    for binding in parse_stream(io.StringIO(text)):
+        named = re.fullmatch(r"[\w.-]+", binding.key or "") and binding.value is not None
+        if binding.error or (binding.key and not named):
+            written, line = binding.original
+            line += written[: len(written) - len(written.lstrip())].count("\n")
+            raise BadSetting(str(ENV_FILE), f"line {line} must be NAME=value, with quotes in pairs")
+
+
+def _unreadable(error: OSError | UnicodeError) -> str:
+    return f"cannot be read: {getattr(error, 'strerror', 'save it as UTF-8')}"
 
 
 def env_file_encoding() -> str:

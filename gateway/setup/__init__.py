@@ -1,0 +1,1 @@
+"""Guided set-up, and diagnosis. Both must work on settings that would stop every other command."""

@@ -1,0 +1,73 @@
+"""Checks of the settings themselves, and of who may read the files that hold secrets."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from difflib import get_close_matches
+
+from channels.contract import Finding
+from gateway.settings import ENV_FILE, Settings
+from gateway.setup import envfile
+from gateway.setup.salvage import FIELDS, Salvage
+from gateway.storage import master_key
+from sessionstore.database import Database
+
+_PREFIX = "CHATKEEP_"
+
+
+def validity(salvaged: Salvage) -> Iterator[Finding]:
+    for fault in salvaged.faults:
+        place = "the environment" if fault.variable in envfile.in_environment() else ENV_FILE
+        yield Finding(fault.variable, "fault", fault.problem, f"correct it in {place}")
+    if not salvaged.faults:
+        source = f"{ENV_FILE.absolute()} and " if ENV_FILE.is_file() else ""
+        yield Finding("Settings", "ok", f"read from {source}the environment")
+
+
+def spelling() -> Iterator[Finding]:
+    filed, exported = {}, envfile.in_environment()
+    with suppress(OSError):  # `validity` reports it.
+        filed = envfile.in_file()
+    prefixed = {f"{_PREFIX}{field.upper()}" for field in FIELDS.values()}
+    for name in sorted({*filed, *exported} - {*FIELDS, *prefixed}):
+        # The file may also serve other programs, so a foreign name must come very close.
+        ours = name.startswith(_PREFIX)
+        if (meant := _meant_by(name, 0.6 if ours else 0.85)) and (ours or name in filed):
+            yield Finding(name, "warning", "is no setting, and is ignored", f"rename it to {meant}")
+        elif ours:
+            yield Finding(name, "warning", "is no setting, and is ignored", "remove it")
+    for name in sorted(filed.keys() & exported.keys() & FIELDS.keys()):
+        if filed[name] != exported[name]:
+            detail = f"the environment overrides another value in {ENV_FILE}"
+            yield Finding(
+                name, "warning", detail, f"run `unset {name}`, or remove it from the file"
+            )
+
+
+def permissions(settings: Settings) -> Iterator[Finding]:
+    if os.name != "posix":
+        return
+    master = master_key(settings).file
+    databases = [Database(url).file for url in (settings.data_url, settings.key_store_url)]
+    private = [ENV_FILE, master, *settings.home.glob("admin*"), *filter(None, databases)]
+    present = [file for file in private if file.is_file()]
+    if exposed := [file for file in present if file.stat().st_mode & 0o066]:
+        names = [str(file) for file in exposed]
+        yield Finding(
+            "File permissions",
+            "fault" if master in exposed else "warning",
+            f"other users may read or change {', '.join(file.name for file in exposed)}",
+            f"run `chmod 600 {shlex.join(names)}`",
+        )
+    elif present:
+        yield Finding("File permissions", "ok", "only the owner can read the secrets and the data")
+
+
+def _meant_by(name: str, likeness: float) -> str | None:
+    # Left on, the prefix would make any two names look alike.
+    stems = {variable.removeprefix(_PREFIX): variable for variable in FIELDS}
+    close = get_close_matches(name.removeprefix(_PREFIX), stems, 1, likeness)
+    if not name.startswith(_PREFIX):
+        close = get_close_matches(name, FIELDS, 1, likeness) or close
+    return stems.get(close[0], close[0]) if close else None

@@ -1,0 +1,133 @@
+"""Checks of the services that the settings name.
+
+Each function imports its SDK and returns the check to run, so that the seconds an import takes are
+not held against the service.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterable
+
+from channels.contract import Finding
+from gateway.errors import BadSettings
+from gateway.model.contract import BadCredentials, Model, ModelError, RequestRefused
+from gateway.models import NEEDS_OPENAI_EXTRA, Models
+from gateway.settings import Settings, reveal
+from gateway.telemetry import Telemetry
+
+Check = Callable[[], Iterable[Finding]]
+
+REDIS_REMEDY = "start Redis, or correct CHATKEEP_REDIS_URL; a single process needs none"
+EMBEDDING_REMEDY = (
+    "check the network, or set CHATKEEP_EMBEDDING_MODEL to a model's folder or to off; "
+    "until then recall goes by keywords"
+)
+_REDIS_PATIENCE_SECONDS = 3
+
+
+def telegram(settings: Settings) -> Check:
+    if not (token := reveal(settings.telegram_bot_token)):
+        return list
+    from channels.telegram.checks import diagnose
+
+    url, webhook = settings.telegram_api_url, settings.telegram_webhook_url
+    return lambda: asyncio.run(diagnose(token, api_url=url, webhook_url=webhook))
+
+
+def slack(settings: Settings) -> Check:
+    if not (token := reveal(settings.slack_bot_token)):
+        return list
+    from channels.slack.checks import diagnose
+
+    app_token, secret = reveal(settings.slack_app_token), reveal(settings.slack_signing_secret)
+    return lambda: asyncio.run(
+        diagnose(token, app_token=app_token, signing_secret=secret, api_url=settings.slack_api_url)
+    )
+
+
+def any_platform(settings: Settings) -> Check:
+    if settings.has_platform:
+        return list
+    detail = "neither Telegram nor Slack is set up, so people can talk only in the terminal"
+    return lambda: [Finding("Platforms", "warning", detail, "run `chatkeep init`")]
+
+
+def models(settings: Settings) -> Check:
+    if not settings.has_model:
+        detail = "ANTHROPIC_API_KEY is not set, so answers only quote memory"
+        return lambda: [Finding("Model", "warning", detail, "run `chatkeep init`")]
+    try:
+        both = Models(settings, Telemetry())
+    except BadSettings:
+        detail = "CHATKEEP_PROVIDER=openai lacks its SDK"
+        return lambda: [Finding("Model", "fault", detail, f"it {NEEDS_OPENAI_EXTRA}")]
+
+    async def try_both() -> Iterable[Finding]:
+        try:
+            return await asyncio.gather(
+                _try(both.chat, "Chat model", "CHATKEEP_MODEL", settings),
+                _try(both.background, "Background model", "CHATKEEP_BACKGROUND_MODEL", settings),
+            )
+        finally:
+            await both.close()
+
+    return lambda: asyncio.run(try_both())
+
+
+async def _try(model: Model, subject: str, variable: str, settings: Settings) -> Finding:
+    provider = settings.provider.upper()
+    try:
+        await model.check()
+    except BadCredentials as error:
+        return Finding(subject, "fault", str(error), f"check {provider}_API_KEY and its account")
+    except RequestRefused as error:
+        return Finding(subject, "fault", str(error), f"check {variable} and {provider}_BASE_URL")
+    except ModelError as error:
+        remedy = f"try again later, or check the network and {provider}_BASE_URL"
+        return Finding(subject, "fault", str(error), remedy)
+    return Finding(subject, "ok", f"{model.name} answers")
+
+
+def embeddings(settings: Settings) -> Check:
+    from gateway.memory.search.embedding import DEFAULT_MODEL, Embedder, EmbeddingUnavailable
+
+    subject, name = "Embedding model", settings.embedding_model or DEFAULT_MODEL
+    if name.lower() in ("off", "none"):
+        return lambda: [Finding(subject, "ok", "switched off, so recall goes by keywords")]
+
+    def load() -> Iterable[Finding]:
+        try:
+            if name.startswith("openai:"):
+                from gateway.model.remote_embedding import RemoteEmbedder
+
+                key, url = reveal(settings.openai_api_key), settings.openai_base_url
+                RemoteEmbedder(name.partition(":")[2], api_key=key, base_url=url).embed(["hello"])
+            else:
+                Embedder.load(name)
+        except ImportError:
+            return [Finding(subject, "fault", f"{name} lacks its SDK", f"it {NEEDS_OPENAI_EXTRA}")]
+        except (EmbeddingUnavailable, ModelError) as error:
+            # The default may be out of reach, and the bot works without it.
+            chosen = settings.embedding_model
+            return [
+                Finding(subject, "fault" if chosen else "warning", str(error), EMBEDDING_REMEDY)
+            ]
+        return [Finding(subject, "ok", f"{name} works")]
+
+    return load
+
+
+def redis(settings: Settings) -> Check:
+    if not (url := settings.redis_url):
+        return list
+    from redis import Redis, RedisError
+
+    def run_a_script() -> Iterable[Finding]:
+        wait = _REDIS_PATIENCE_SECONDS
+        try:
+            with Redis.from_url(url, socket_timeout=wait, socket_connect_timeout=wait) as client:
+                client.eval("return 1", 0)
+        except RedisError as error:
+            return [Finding("Redis", "fault", str(error), REDIS_REMEDY)]
+        return [Finding("Redis", "ok", "it answers, and runs scripts")]
+
+    return run_a_script

@@ -1,0 +1,137 @@
+"""`chatkeep init`, answered at its prompts."""
+
+import pytest
+from dotenv import dotenv_values
+
+from channels.slack.manifest import MANIFEST
+from tests.fakes.chat_service import ADA, BOB, FOREVER, BadGateway
+from tests.fakes.claude import OVERLOADED
+from tests.harness import Bot, chatkeep, environment_for
+from tests.pseudoterminal import CTRL_C, PseudoTerminal
+
+
+@pytest.fixture
+def env_file(tmp_path):
+    return tmp_path / ".env"
+
+
+@pytest.fixture
+def init(home, tmp_path, claude, telegram, slack):
+    """With the fakes' addresses in the environment, and none of their tokens."""
+    everything = claude.environment | telegram.environment | slack.environment
+    urls = {name: value for name, value in everything.items() if name.endswith("_URL")}
+    environment = environment_for(home, access="approved", **urls)
+    return lambda: PseudoTerminal(environment, "init", cwd=tmp_path)
+
+
+async def test_init_leads_to_a_bot_that_answers_its_owner(
+    init, env_file, home, claude, telegram, slack
+):
+    with init() as terminal:
+        await terminal.answer("API key", "sk-ant-mistyped")
+        await terminal.shows("Refused")
+        await terminal.answer("API key", f' "{claude.api_key}" ')
+        await terminal.answer("Bot token", "mistyped")
+        await terminal.answer("Bot token", "1:mistyped")
+        await terminal.answer("Bot token", telegram.token)
+        await terminal.answer("Allow your own account")
+        await telegram.say(ADA, "it is me")
+        await telegram.say(BOB, "a stranger", **{"from": {"id": 102, "first_name": "\x1b[2JBob"}})
+        await terminal.answer("Then press Enter")
+        await terminal.answer("Bob (telegram:102)")
+        await terminal.answer("Ada (telegram:101)", "y")
+        await terminal.answer("Set up Slack", "y")
+        await terminal.answer("Bot token", slack.app_token)
+        await terminal.answer("Bot token", slack.bot_token)
+        await terminal.answer("App token", slack.app_token)
+        await terminal.answer("Allow everyone in Fake Works")
+        assert await terminal.exit_code() == 0
+    assert MANIFEST in terminal.text
+    assert "chatkeep serve" in terminal.text.splitlines()[-1]
+    typed = ("mistyped", claude.api_key, telegram.token, slack.bot_token, slack.app_token)
+    assert [secret for secret in (*typed, "\x1b[2J") if secret in terminal.output] == []
+    assert env_file.stat().st_mode & 0o777 == 0o600
+    written = dotenv_values(env_file)
+    allowed = {"CHATKEEP_ALLOW": "telegram:101,slack:T0FAKE:*"}
+    assert written == claude.environment | telegram.environment | slack.environment | allowed
+
+    async with Bot(home, access="approved", **written):
+        await telegram.shown(ADA, "You said: it is me")
+        await telegram.shown(BOB, "This bot is private")
+
+
+async def test_everything_may_be_skipped(init, env_file):
+    with init() as terminal:
+        for question in ("API key", "Bot token", "Set up Slack"):
+            await terminal.answer(question)
+        assert await terminal.exit_code() == 0
+    assert dotenv_values(env_file) == {}
+    assert "chatkeep chat" in terminal.text.splitlines()[-1]
+
+
+async def test_a_service_that_is_down_can_be_taken_on_trust(
+    init, env_file, claude, telegram, slack
+):
+    claude.outage = OVERLOADED
+    telegram.fail("*", BadGateway(), FOREVER)
+    with init() as terminal:
+        await terminal.answer("API key", claude.api_key)
+        await terminal.answer("unchecked?", "n")
+        await terminal.answer("API key")
+        await terminal.answer("Bot token", telegram.token)
+        await terminal.answer("unchecked?", "y")
+        await terminal.answer("Set up Slack", "y")
+        await terminal.answer("Bot token", slack.bot_token)
+        await terminal.answer("App token")
+        assert await terminal.exit_code() == 0
+    written = dotenv_values(env_file)
+    assert [name for name in written if not name.endswith("_URL")] == ["TELEGRAM_BOT_TOKEN"]
+    assert "Slack is not set up" in terminal.text
+
+
+async def test_an_invalid_file_is_mended_and_keeps_what_it_held(init, env_file, telegram, slack):
+    slack.scopes.remove("im:history")
+    kept = f"# mine\nCHATKEEP_WINDOW_TURNS=many\nexport SLACK_BOT_TOKEN='{slack.bot_token}'\n"
+    lines = f"{kept}CHATKEEP_ALLOW=telegram:7\nTELEGRAM_BOT_TOKEN=broken\n"
+    env_file.write_text(lines, encoding="utf-16", newline="\r\n")
+    with init() as terminal:
+        await terminal.answer("API key")
+        await terminal.answer("Enter keeps the present one")
+        await terminal.shows("Refused")
+        await terminal.answer("Bot token", telegram.token)
+        await terminal.answer("Enter keeps the present one")
+        await terminal.shows("lacks the scopes im:history")
+        await terminal.answer("App token", slack.app_token)
+        await terminal.answer("Allow everyone", "n")
+        await terminal.answer("Your member ID", "@ada")
+        await terminal.answer("Your member ID", "U0ADA")
+        assert await terminal.exit_code() == 0
+    assert env_file.read_text().startswith(
+        f"{kept}CHATKEEP_ALLOW=telegram:7,slack:T0FAKE:U0ADA\nTELEGRAM_BOT_TOKEN={telegram.token}\n"
+    )
+    assert "Still to correct: CHATKEEP_WINDOW_TURNS" in terminal.text
+
+
+async def test_ctrl_c_changes_nothing(init, env_file, telegram):
+    env_file.write_text("CHATKEEP_TIMEZONE=UTC\n")
+    telegram.fail("getUpdates", BadGateway())
+    with init() as terminal:
+        await terminal.answer("API key")
+        await terminal.answer("Bot token", telegram.token)
+        await terminal.answer("Allow your own account")
+        await terminal.answer("Then press Enter")
+        await terminal.shows("cannot be read")
+        await terminal.answer("Then press Enter", "101")
+        await terminal.shows("telegram:101 is allowed")
+        await terminal.shows("Set up Slack")
+        terminal.type(CTRL_C)
+        assert await terminal.exit_code() == 1
+    assert terminal.text.endswith("nothing was changed\n")
+    assert env_file.read_text() == "CHATKEEP_TIMEZONE=UTC\n"
+
+
+async def test_without_a_terminal_it_fails_in_one_line(home, env_file):
+    result = await chatkeep(environment_for(home), "init", stdin="\n\n\n")
+    assert (result.code, result.out, result.err.count("\n")) == (1, "", 1)
+    assert "needs a terminal" in result.err
+    assert not env_file.exists()
