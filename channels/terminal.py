@@ -3,14 +3,14 @@
 import asyncio
 import os
 import re
+import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from markdown_it import MarkdownIt
-from rich.console import Console, RenderableType
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.live import Live
-from rich.markdown import Markdown
 from rich.spinner import Spinner
 from rich.text import Text
 from tzlocal import get_localzone_name
@@ -24,13 +24,23 @@ from channels.contract import (
     Pace,
     Profile,
     Quote,
+    Rejected,
     Reply,
     ReplyPart,
 )
 
 _OBEYED = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-# Rich's own parser reads `List<String>` as HTML, and drops it.
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+_LIST_ITEM = re.compile(r" {0,20}(?:•|\d{1,4}[.)]) ")
+_CODE_BLOCK = "none"
+_STYLES = {
+    "pre": _CODE_BLOCK,
+    "bold": "bold",
+    "italic": "italic",
+    "strikethrough": "strike",
+    "code": "cyan",
+    "text_link": "underline",
+    "blockquote": "dim",
+}
 
 
 def printable(text: str) -> str:
@@ -44,7 +54,7 @@ class TerminalChannel:
     finds_own_messages = False
 
     def __init__(self) -> None:
-        self._screen = Console()
+        self._screen = Console(force_terminal=sys.stdout.isatty())
         self._errors = Console(stderr=True)
         self._live: Live | None = None
         self.failed = False
@@ -70,20 +80,26 @@ class TerminalChannel:
         if part.formatting == "failure":
             self.failed = True
             self._errors.print(Text(part.text, "red"), soft_wrap=True)
-        elif not self._screen.is_terminal:
-            print(part.text, flush=True)
+        elif self._screen.is_terminal:
+            text = _drawn(part.text) if part.formatting == "markdown" else Text(part.text)
+            self._screen.print(_wrapped(text, self._screen), soft_wrap=True)
         else:
-            self._screen.print(
-                _drawn(part.text) if part.formatting == "markdown" else Text(part.text)
-            )
+            _pipe(part.text)
         if part.file:
-            print(await asyncio.to_thread(_save, part.file), flush=True)
+            try:
+                _pipe(printable(f"Saved as {await asyncio.to_thread(_save, part.file)}"))
+            except OSError as error:
+                self.failed = True
+                cause = f"Could not save it here: {error.strerror}. Run this in another folder."
+                self._errors.print(Text(cause, "red"), soft_wrap=True)
 
     async def typing(self, address: Address) -> None:
-        self._show(Spinner("dots"))
+        if self._screen.is_terminal:
+            self._show(Spinner("dots"))
 
     async def preview(self, address: Address, markdown: str, handle: str | None) -> str | None:
-        self._show(_drawn(printable(markdown)))
+        if self._screen.is_terminal:
+            self._show(_LastLines(_drawn(printable(markdown))))
         return None
 
     async def profile(self, user: str) -> Profile:
@@ -101,30 +117,80 @@ class TerminalChannel:
             self._live = None
 
     def _show(self, content: RenderableType) -> None:
-        if self._screen.is_terminal:
-            self._live = self._live or Live(console=self._screen, transient=True)
-            self._live.start()
-            self._live.update(content, refresh=True)
+        self._live = self._live or Live(console=self._screen, transient=True)
+        self._live.start()
+        self._live.update(content, refresh=True)
 
 
-def _drawn(markdown: str) -> Markdown:
-    drawn = Markdown("", hyperlinks=False)
-    drawn.parsed = _PARSER.parse(markdown)
-    return drawn
+def _drawn(markdown: str) -> Text:
+    """Read as it is for Telegram. Rich's own Markdown drops `List<String>` and cuts table cells."""
+    from rich.syntax import Syntax
+
+    from channels.telegram.markdown import convert
+
+    plain, spans = convert(markdown)
+    text = Text(printable(plain))
+    for span in spans:
+        if span.kind == "pre" and span.detail:
+            code = text.plain[span.start : span.end]
+            for token in (
+                Syntax("", span.detail, theme="ansi_dark", tab_size=0).highlight(code).spans
+            ):
+                text.stylize(token.style, span.start + token.start, span.start + token.end)
+        if style := _STYLES.get(span.kind):
+            text.stylize(style, span.start, span.end)
+    # A link's address is written out, so that its words cannot hide where it leads.
+    for link in sorted((s for s in spans if s.kind == "text_link"), key=lambda s: -s.end):
+        if link.detail != plain[link.start : link.end]:
+            address = Text(f" ({printable(link.detail)})", "dim")
+            text = Text.assemble(text[: link.end], address, text[link.end :])
+    return text
 
 
-def _save(file: File) -> str:
+def _wrapped(text: Text, screen: Console) -> Text:
+    """List items hang. Lines of code are left to the terminal, so that they can be copied whole."""
+    lines = []
+    for line in text.split(allow_blank=True):
+        if line.cell_len > screen.width and all(s.style != _CODE_BLOCK for s in line.spans):
+            hang = item.end() if (item := _LIST_ITEM.match(line.plain)) else 0
+            rest = line[hang:].wrap(screen, max(screen.width - hang, 10))
+            line = line[:hang] + Text("\n" + " " * hang).join(rest)
+        lines.append(line)
+    return Text("\n").join(lines)
+
+
+@dataclass(frozen=True)
+class _LastLines:
+    """As much of a growing reply as fits. What has scrolled away could not be drawn over."""
+
+    text: Text
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        room = max(1, console.height - 2)
+        lines = _wrapped(self.text, console).wrap(console, options.max_width)
+        yield Text("\n").join(lines[-room:])
+
+
+def _pipe(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        # Python would flush again at its exit, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise Rejected("nobody reads the output any more") from None
+
+
+def _save(file: File) -> Path:
     """Into the working folder, for its owner alone, and over no other file."""
     name = Path(file.name)
-    for number in count(1):
-        path = Path.cwd() / (name.name if number == 1 else f"{name.stem}-{number}{name.suffix}")
+    numbered = (f"{name.stem}-{number}{name.suffix}" for number in count(2))
+    path = Path.cwd() / name.name
+    while True:
         try:
             descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        except FileExistsError:
+            path = path.with_name(next(numbered))
+        else:
             with os.fdopen(descriptor, "w", encoding="utf-8") as saved:
                 saved.write(file.content)
-        except FileExistsError:
-            continue
-        except OSError as error:
-            return f"Could not save {path}: {error.strerror}"
-        break
-    return f"Saved as {path}"
+            return path

@@ -1,8 +1,7 @@
-"""The keyboard's side of the terminal channel."""
+"""Runs the terminal channel for one person: from a script, a pipe or the keyboard."""
 
 import asyncio
 import secrets
-import signal
 import sys
 import time
 from collections.abc import AsyncIterator
@@ -14,55 +13,70 @@ from channels.contract import Address, Message
 from channels.terminal import TerminalChannel
 from gateway.app import Gateway
 from gateway.cli.memory import load_embeddings
-from gateway.cli.running import note
+from gateway.cli.running import has_terminal, note
 from gateway.core import open_core
 from gateway.jobs import Jobs
 from gateway.settings import Settings
 from gateway.tasks import Tasks
 from sessionstore import leases, sessions
+from sessionstore.errors import StoreUnavailable
 
 
-class _Terminal:
+class Terminal:
     def __init__(self, gateway: Gateway, user: str) -> None:
+        self.user = user
+        self.core = gateway.core
+        self._answering = asyncio.Event()
         self._gateway = gateway
-        self._core = gateway.core
-        self._address = Address("terminal", user, user)
-        self._one_at_a_time = asyncio.Lock()
 
-    async def say(self, text: str) -> None:
-        """Returns once the reply is printed."""
+    async def say(self, text: str | None) -> None:
+        """Returns once all replies are printed. None prints only what was already waiting."""
         async with self._alone():
-            await self.send(text)
-            await self._settle()
+            if text is not None:
+                await self._send(text)
+            self._answering.set()
+            try:
+                # Where the message was refused, there may be only a notice to wait for.
+                await self._gateway.settle(await self.session_id() or "nobody")
+            finally:
+                self._answering.clear()
 
-    async def send(self, text: str) -> None:
-        message = Message(f"terminal:{secrets.token_hex(12)}", self._address, text, time.time())
-        await self._gateway.intake.accept([message])
+    async def stop(self) -> None:
+        """Stop this terminal's reply, and not that of another whose turn it still is."""
+        await self._answering.wait()
+        await self._send("/stop")
 
-    async def has_news(self) -> bool:
-        """A reminder, say, or a reply that an earlier run did not live to print."""
-        session_id = await self.session_id()
-        return bool(session_id) and await self._core.store.read(leases.has_work, session_id)
-
-    async def print_news(self) -> None:
-        async with self._alone():
-            await self._settle()
+    async def news(self) -> None:
+        """Wait for a reminder, say, or for a reply that an earlier run did not live to print."""
+        while True:
+            with suppress(StoreUnavailable):
+                if await self._has_work():
+                    async with self._alone():
+                        # It may have been another terminal's message.
+                        if await self._has_work():
+                            return
+            await asyncio.sleep(self.core.settings.timing.poll)
 
     async def session_id(self) -> str | None:
-        session = await self._core.store.read(sessions.find, self._address.user)
+        session = await self.core.store.read(sessions.find, self.user)
         return session.id if session else None
 
-    async def _settle(self) -> None:
-        # Where the message was refused, there may be only a notice to wait for.
-        await self._gateway.settle(await self.session_id() or "nobody")
+    async def _send(self, text: str) -> None:
+        address = Address("terminal", self.user, self.user)
+        message = Message(f"terminal:{secrets.token_hex(12)}", address, text, time.time())
+        await self._gateway.intake.accept([message])
+
+    async def _has_work(self) -> bool:
+        session_id = await self.session_id()
+        return bool(session_id) and await self.core.store.read(leases.has_work, session_id)
 
     @asynccontextmanager
     async def _alone(self) -> AsyncIterator[None]:
         """Two terminals of one person take turns, or one would print the other's reply."""
         # Names are shared among people, so that erasure leaves no file that is one person's.
-        slot = int(self._core.store.keys.hash("terminal", self._address.user), 16) % 256
-        path = self._core.settings.home / "locks" / f"{slot:02x}"
-        async with self._one_at_a_time, AsyncFileLock(path, mode=0o600):
+        slot = int(self.core.store.keys.hash("terminal", self.user), 16) % 256
+        path = self.core.settings.home / "locks" / f"{slot:02x}"
+        async with AsyncFileLock(path, mode=0o600, run_in_executor=False):
             yield
 
 
@@ -71,16 +85,20 @@ async def converse(settings: Settings, user: str, text: str | None) -> bool:
     channel = TerminalChannel()
     async with open_core(settings) as core:
         gateway = Gateway(core, {channel.platform: channel})
-        terminal = _Terminal(gateway, user)
+        terminal = Terminal(gateway, user)
         await load_embeddings(core)
         async with gateway.working():
-            if text is None and sys.stdin.isatty() and sys.stdout.isatty():
-                await _interact(gateway, terminal, user)
-                return True
-            async for line in _script(text):
-                await terminal.say(line)
-                if session_id := await terminal.session_id():
-                    await core.embeddings.catch_up(session_id)
+            try:
+                if text is None and has_terminal():
+                    await _interact(gateway, terminal)
+                    return True
+                async for line in _script(text):
+                    await terminal.say(line)
+                    if session_id := await terminal.session_id():
+                        await core.embeddings.catch_up(session_id)
+            finally:
+                # Whoever leaves does not wait for the model. The message stays for the next run.
+                await gateway.dispatcher.workers.stop()
     return not channel.failed
 
 
@@ -93,42 +111,18 @@ async def _script(text: str | None) -> AsyncIterator[str]:
             yield line
 
 
-async def _interact(gateway: Gateway, terminal: _Terminal, user: str) -> None:
-    from prompt_toolkit import PromptSession
-    from prompt_toolkit.application import in_terminal
-    from prompt_toolkit.completion import WordCompleter
-
-    from gateway.chat.commands.catalogue import MENU
+async def _interact(gateway: Gateway, terminal: Terminal) -> None:
+    from gateway.cli.keyboard import Keyboard
 
     core = gateway.core
-    verbs = {f"/{verb}": purpose for verb, purpose in MENU}
-    completer = WordCompleter(list(verbs), meta_dict=verbs, sentence=True)
-    keyboard = PromptSession[str]("> ", completer=completer, complete_while_typing=False)
-
-    async def watch_for_news() -> None:
-        while True:
-            if keyboard.app.is_running and await terminal.has_news():
-                async with in_terminal():
-                    await terminal.print_news()
-            await asyncio.sleep(core.settings.timing.poll)
-
     model = core.settings.model if core.models else "no model, so answers only quote memory"
-    note(f"chatkeep, as {user}, with {model}. /help lists commands; Ctrl-D leaves.")
+    note(f"chatkeep, as {terminal.user}, with {model}.")
+    note("/help lists the commands. Ctrl-C stops a reply, and Ctrl-D leaves.")
     background, jobs = Tasks(), Jobs(core, gateway.dispatcher.wake)
     background.start(core.embeddings.keep_up())
-    background.start(watch_for_news())
     jobs.start()
-    loop = asyncio.get_running_loop()
     try:
-        with suppress(EOFError, KeyboardInterrupt):
-            while (line := (await keyboard.prompt_async()).strip()) not in ("/quit", "/exit"):
-                # While a reply is being written, Ctrl-C stops the reply and not the program.
-                signal.signal(
-                    signal.SIGINT,
-                    lambda *_: loop.call_soon_threadsafe(background.start, terminal.send("/stop")),
-                )
-                if line:
-                    await terminal.say(line)
+        await Keyboard(terminal).run()
     finally:
         await jobs.stop()
         await background.stop()

@@ -1,0 +1,123 @@
+"""The prompt, and what keys do while a reply is being written.
+
+The terminal stays in raw mode throughout. So Ctrl-C is a key and never a signal, and what is typed
+during a reply does not cut into it, but appears at the next prompt.
+"""
+
+import asyncio
+import sys
+from typing import TYPE_CHECKING
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import WordCompleter
+from prompt_toolkit.document import Document
+from prompt_toolkit.input.typeahead import get_typeahead, store_typeahead
+from prompt_toolkit.key_binding import KeyBindings, KeyPress, KeyPressEvent
+from prompt_toolkit.keys import Keys
+from prompt_toolkit.output import create_output
+
+from gateway.chat.commands.catalogue import MENU
+from gateway.cli.running import note
+from gateway.tasks import Tasks
+from sessionstore.errors import StoreUnavailable
+
+if TYPE_CHECKING:
+    from gateway.cli.terminal import Terminal
+
+_LEAVING = ("/quit", "/exit")
+
+
+class _News(Exception):
+    """Ends the prompt, to make room for something that arrived by itself."""
+
+
+class Keyboard:
+    def __init__(self, terminal: "Terminal") -> None:
+        self._terminal = terminal
+        verbs = {f"/{verb}": purpose for verb, purpose in (*MENU, ("quit", "Leave"))}
+        self._prompt = PromptSession[str](
+            [("bold ansicyan", "> ")],
+            completer=WordCompleter(list(verbs), meta_dict=verbs, sentence=True),
+            complete_while_typing=False,
+            key_bindings=_bindings(),
+            enable_suspend=True,
+            output=create_output(sys.stderr),
+        )
+        self._input = self._prompt.app.input
+        self._draft = Document()
+
+    async def run(self) -> None:
+        with self._input.raw_mode():
+            while True:
+                note("")
+                try:
+                    line = await self._read()
+                except EOFError:
+                    return
+                if line in _LEAVING or not await self._answer(line):
+                    return
+
+    async def _read(self) -> str | None:
+        """None where news came first. What was half typed comes back at the next prompt."""
+        watching = Tasks()
+        try:
+            while True:
+                draft, self._draft = self._draft, Document()
+                self._prompt.app.erase_when_done = False
+                if not watching:
+                    watching.start(self._yield_to_news())
+                try:
+                    if line := (await self._prompt.prompt_async(default=draft)).strip():
+                        return line
+                except KeyboardInterrupt:
+                    if not self._prompt.default_buffer.text:
+                        note("Ctrl-D leaves.")
+        except _News:
+            return None
+        finally:
+            await watching.stop()
+
+    async def _yield_to_news(self) -> None:
+        app = self._prompt.app
+        while True:
+            await self._terminal.news()
+            if app.is_running and not app.is_done:
+                self._draft, app.erase_when_done = self._prompt.default_buffer.document, True
+                return app.exit(exception=_News())
+
+    async def _answer(self, line: str | None) -> bool:
+        """Ctrl-C stops the reply. False after a second one, from somebody who will not wait."""
+        saying, stopping = asyncio.create_task(self._terminal.say(line)), Tasks()
+        interrupts = 0
+
+        def hear(presses: list[KeyPress]) -> None:
+            nonlocal interrupts
+            for press in presses:
+                if press.key != Keys.ControlC:
+                    store_typeahead(self._input, [press])
+                elif (interrupts := interrupts + 1) == 1:
+                    stopping.start(self._terminal.stop())
+            if interrupts > 1 or self._input.closed:
+                saying.cancel()
+
+        with self._input.attach(lambda: hear(self._input.read_keys())):
+            hear(get_typeahead(self._input))
+            await asyncio.wait([saying])
+        await stopping.stop()
+        if saying.cancelled():
+            return False
+        try:
+            saying.result()
+        except StoreUnavailable as error:
+            note(f"chatkeep: {error}")
+        return True
+
+
+def _bindings() -> KeyBindings:
+    bindings = KeyBindings()
+
+    @bindings.add("escape", "enter")
+    def new_line(event: KeyPressEvent) -> None:
+        event.current_buffer.newline(copy_margin=False)
+
+    return bindings
