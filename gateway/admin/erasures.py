@@ -10,6 +10,7 @@ from gateway.admin.errors import NotFound
 from gateway.admin.shapes import Named, Page, Shape
 from gateway.errors import BadInput, UnknownUser
 from gateway.people import BEYOND_ERASURE, receipt_as_json
+from gateway.storage import KEYS_WITH_DATA
 from sessionstore import directory, erasure, verification
 from sessionstore.transaction import Transaction
 from sessionstore.verification import Status
@@ -21,6 +22,7 @@ class Preview(Shape, frozen=True):
     rows: dict[str, int]
     """By table."""
     not_reached: list[str]
+    warnings: list[str]
 
 
 class Verification(Shape, frozen=True):
@@ -78,6 +80,7 @@ async def preview(desk: Desk, user: str) -> Preview:
             accounts=map(Named.of, directory.by_id(tx, ids).values()),
             rows=erasure.preview(tx, ids[0]),
             not_reached=BEYOND_ERASURE,
+            warnings=[KEYS_WITH_DATA] if desk.store.keeps_keys_with_data else [],
         )
 
     return await desk.store.read(read)

@@ -14,7 +14,7 @@ from gateway.admin.overview import Activity, Figures
 from gateway.admin.page import wording
 
 _LABELS = {"day": ("%H:%M", 6), "week": ("%a", 4), "month": ("%d %b", 7)}
-"""How a time is written under the axis, and at every how manyth step."""
+"""How a time is written under the axis, and how many steps apart."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ class Chart:
 
     @property
     def empty(self) -> bool:
-        return all(mark.y in (None, 100) for mark in self.marks)
+        nothing = 100 if self.form == "bars" else None
+        return all(mark.y == nothing for mark in self.marks)
 
 
 def of(activity: Activity, zone: ZoneInfo) -> list[Chart]:
@@ -77,7 +78,7 @@ def of(activity: Activity, zone: ZoneInfo) -> list[Chart]:
     compact = wording.compact
     split = f"{compact(total.input_tokens)} in, {compact(total.output_tokens)} out"
     return [
-        chart("Messages", f"{total.replies:,} answered", "bars", lambda f: f.messages, compact),
+        chart("Messages", "received", "bars", lambda f: f.messages, compact),
         chart("Reply time", "on average", "line", lambda f: f.reply_seconds, wording.duration),
         chart("Tokens", split, "bars", lambda f: f.input_tokens + f.output_tokens, compact),
         chart(
@@ -90,4 +91,5 @@ def ceiling(highest: float, *, whole: bool) -> float:
     """A round number at or above `highest`, whose half is round too."""
     highest = max(highest, 2 if whole else 0.1)
     magnitude = 10.0 ** math.floor(math.log10(highest))
-    return next(step * magnitude for step in (1, 2, 4, 6, 8, 10) if step * magnitude >= highest)
+    tops = [round(step * magnitude, 6) for step in (1, 1.2, 1.6, 2, 3, 4, 6, 8, 10)]
+    return next(top for top in tops if top >= highest and not (whole and top % 2))

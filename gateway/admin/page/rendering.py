@@ -43,6 +43,10 @@ async def render(request: Request, name: str, *, status: int = 200, **values: ob
     core, query = office_of(request).gateway.core, request.query_params
     now, zone = core.store.clock(), ZoneInfo(core.settings.timezone)
 
+    def here_with(**changes: object) -> str:
+        kept = {key: value for key, value in query.items() if key != "done"}
+        return f"?{urlencode(kept | changes)}"
+
     def since(moment: datetime) -> str:
         return age(now - moment.timestamp())
 
@@ -53,7 +57,7 @@ async def render(request: Request, name: str, *, status: int = 200, **values: ob
         "settings": core.settings,
         "since": since,
         "local": lambda moment: f"{moment.astimezone(zone):%d %b %Y, %H:%M:%S %Z}",
-        "here_with": lambda **changes: "?" + urlencode(_without(dict(query), "done") | changes),
+        "here_with": here_with,
     }
     html = await asyncio.to_thread(lambda: _templates.get_template(f"{name}.html").render(values))
     return HTMLResponse(html, status)
@@ -62,7 +66,3 @@ async def render(request: Request, name: str, *, status: int = 200, **values: ob
 def redirect(path: str, **query: str) -> Response:
     """`done` names one of the fixed notices, so that no link can put words on the page."""
     return RedirectResponse(f"{path}?{urlencode(query)}" if query else path, 303)
-
-
-def _without(query: dict[str, str], name: str) -> dict[str, str]:
-    return {key: value for key, value in query.items() if key != name}
