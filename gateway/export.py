@@ -66,6 +66,7 @@ def _turn(turn: Turn) -> Json:
 def _fact(fact: Fact) -> Json:
     return {
         "id": _id(fact.ref),
+        "conversation": fact.conversation,
         "text": fact.text,
         "time": iso(fact.at),
         "private": fact.audience == PRIVATE,

@@ -25,7 +25,9 @@ class DaySummary(BaseModel):
 
 
 def by_extraction(turns: Sequence[Turn]) -> Summary:
-    digest = extractive.summarise([extractive.Line(t.role, t.text, t.speaker) for t in turns])
+    digest = extractive.summarise(
+        [extractive.Line(t.role, t.text, "Event" if t.event else t.speaker) for t in turns]
+    )
     narrative = digest.narrative or one_line(turns[0].text)
     return _summary(turns, narrative, digest.topics, digest.highlights, extractive=True)
 

@@ -21,12 +21,13 @@ from gateway.memory.history import HistoryFact, HistoryItem, HistorySummary, His
 from gateway.memory.learning import ALWAYS_IN_PROFILE
 from gateway.memory.redaction import redact
 from gateway.settings import Settings
-from sessionstore import memories, sessions, summaries
+from sessionstore import facts, memories, sessions, summaries
 from sessionstore.errors import StoreError
 from sessionstore.records import Fact, Imported, Ref, Session, Summary, Turn
 from sessionstore.store import Store
 from sessionstore.tables import FACTS, IMPORTS, SUMMARIES, TURNS
 from sessionstore.transaction import Transaction, cutoff
+from sessionstore.visibility import Scope
 
 _BATCH = 500
 
@@ -153,6 +154,8 @@ class Import:
             source_id=item.source_id,
             own=self._is_own(item),
             notice=item.notice,
+            event=item.event,
+            tags=item.tags,
             imported=True,
             in_window=False,
         )
@@ -220,22 +223,26 @@ class Import:
         def is_new(item: HistoryFact | HistorySummary) -> bool:
             return (redact(item.text).text, round(item.at, 3)) not in there
 
-        facts = [self._fact(session, item) for item in filter(is_new, self._survey.facts)]
-        memories.add(tx, facts)
+        new = list(filter(is_new, self._survey.facts))
+        stored = memories.add(tx, [self._fact(session, item) for item in new])
+        refs = {item.id: fact.ref for item, fact in zip(new, stored, strict=True)}
+        for item, fact in zip(new, stored, strict=True):
+            facts.link(tx, Scope(session.id), fact.ref, filter(None, map(refs.get, item.related)))
         unexpired = (s for s in self._survey.summaries if s.at > tx.cutoff(tx.lifetimes.summaries))
         days = [self._summary(session, item) for item in filter(is_new, unexpired)]
         for summary in days:
             summaries.put(tx, summary)
-        return len(facts), len(days)
+        return len(stored), len(days)
 
     def _fact(self, session: Session, item: HistoryFact) -> Fact:
         return Fact(
-            **self._conversation(session, "").stamp(item.at),
+            **self._conversation(session, item.conversation).stamp(item.at),
             text=redact(item.text).text,
             category=item.category,
             importance=min(max(item.importance, 1), 10),
             pinned=item.category in ALWAYS_IN_PROFILE,
             slot=item.slot,
+            happened_on=item.happened_on.isoformat() if item.happened_on else None,
             used_at=item.at,
             superseded_at=item.superseded_at,
             sources=tuple(filter(None, map(self._cited.get, item.sources))),
@@ -251,6 +258,7 @@ class Import:
             highlights=tuple(redact(line).text for line in item.highlights),
             user_turns=item.user_turns,
             assistant_turns=item.assistant_turns,
+            events=item.events,
         )
 
     def _take_back(self, tx: Transaction, session_id: str) -> None:

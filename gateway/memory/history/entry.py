@@ -14,7 +14,10 @@ _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 class Entry:
     """Keys match in any case, and a field that is null or blank counts as missing."""
 
-    def __init__(self, value: object, place: str, times: TimeReader) -> None:
+    def __init__(
+        self, value: object, place: str, times: TimeReader, limit: int = MAX_TEXT_BYTES
+    ) -> None:
+        self._limit = limit
         self._place = place
         self._times = times
         if not isinstance(value, dict):
@@ -88,6 +91,14 @@ class Entry:
             )
         return int(written)
 
+    def counts(self, name: str, allowed: range) -> dict[str, int]:
+        """An object of names and whole numbers."""
+        value = self._fields.get(name) or {}
+        if not isinstance(value, dict):
+            raise self.fault(f'"{name}" is not an object; write it like {{"a": 1}}')
+        entries = {key: Entry({name: n}, self._place, self._times) for key, n in value.items()}
+        return {self._string(name, key): e.number(name, allowed, 0) for key, e in entries.items()}
+
     def _string(self, name: str, value: object) -> str:
         if value is None:
             return ""
@@ -98,8 +109,8 @@ class Entry:
         raise self.fault(f'"{name}" is not text; write it as a string in double quotes')
 
     def _within_limit(self, name: str, text: str) -> str:
-        if len(text.encode()) > MAX_TEXT_BYTES:
-            raise self.fault(f'"{name}" is over {MAX_TEXT_BYTES >> 10} KiB; shorten or split it')
+        if len(text.encode()) > self._limit:
+            raise self.fault(f'"{name}" is over {self._limit >> 10} KiB; shorten or split it')
         return text
 
     def _missing(self, name: str) -> BadHistory:

@@ -16,6 +16,8 @@ from gateway.memory.history.source import Source
 from gateway.memory.history.times import TimeReader
 
 FORMAT = "chatkeep-export-1"
+# A long reply, or a paste that came as several messages, is more than one message may be.
+_MAX_TEXT_BYTES = 1024 * 1024
 _COUNTS = range(2**31)
 
 
@@ -46,7 +48,7 @@ def _read_section(key: str, cursor: Cursor, times: TimeReader) -> Iterator[Histo
             raise BadHistory(f'"{key}" is not a list; export the file again.')
         return
     for number, value in enumerate(cursor.values(), 1):
-        entry = Entry(value, f'Item {number} of "{key}"', times)
+        entry = Entry(value, f'Item {number} of "{key}"', times, _MAX_TEXT_BYTES)
         if text := entry.text(entry.name_among("text")):
             yield SECTIONS[key](entry, text)
 
@@ -62,6 +64,8 @@ def _turn(entry: Entry, text: str) -> HistoryTurn:
         speaker=entry.label("speaker"),
         own=entry.flag("own"),
         notice=bool(entry.flag("notice")),
+        event=entry.label("event"),
+        tags=entry.labels("tags"),
     )
 
 
@@ -70,11 +74,14 @@ def _fact(entry: Entry, text: str) -> HistoryFact:
         text=text,
         at=entry.time("time"),
         id=entry.label("id"),
+        conversation=entry.label("conversation") or "",
         category=(entry.label("category") or "detail").lower(),
         importance=entry.number("importance", range(1, 11), default=5),
         slot=entry.label("slot"),
         superseded_at=entry.time("superseded") if entry.label("superseded") else None,
         sources=entry.labels("sources"),
+        related=entry.labels("related"),
+        happened_on=entry.day("happened_on") if entry.label("happened_on") else None,
     )
 
 
@@ -90,6 +97,7 @@ def _summary(entry: Entry, text: str) -> HistorySummary:
         facts=entry.labels("facts"),
         user_turns=entry.number("user_turns", _COUNTS, default=0),
         assistant_turns=entry.number("assistant_turns", _COUNTS, default=0),
+        events=entry.counts("events", _COUNTS),
     )
 
 

@@ -1,6 +1,6 @@
 """What a history file can hold. Times are seconds since the epoch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
@@ -30,6 +30,8 @@ class HistoryTurn:
     own: bool | None = None
     """Whether these are the words of the person who exported the file, where the file says."""
     notice: bool = False
+    event: str | None = None
+    tags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,11 +39,14 @@ class HistoryFact:
     text: str
     at: float
     id: str | None = None
+    conversation: str = ""
     category: str = "detail"
     importance: int = 5
     slot: str | None = None
     superseded_at: float | None = None
     sources: tuple[str, ...] = ()
+    related: tuple[str, ...] = ()
+    happened_on: date | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +61,7 @@ class HistorySummary:
     facts: tuple[str, ...] = ()
     user_turns: int = 0
     assistant_turns: int = 0
+    events: dict[str, int] = field(default_factory=dict, hash=False)
 
 
 HistoryItem = HistoryTurn | HistoryFact | HistorySummary
