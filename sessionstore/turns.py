@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sqlalchemy import bindparam, delete, text, update
+from sqlalchemy import bindparam, delete, select, text, update
 
 from sessionstore import memories, schema, sessions
 from sessionstore.memories import Vectors
@@ -27,6 +27,7 @@ _cut = (
     .where(_of_conversation, _in_window, TURNS.c.seq <= bindparam("through"))
     .values(in_window=False)
 )
+_last_time = select(TURNS.c.at).where(TURNS.of_session).order_by(TURNS.c.seq.desc()).limit(1)
 _readable = TURNS.select.where(visible(schema.turns))
 
 
@@ -48,6 +49,11 @@ def window(tx: Transaction, scope: Scope, conversation: str, most: int) -> list[
     if scope.audience == INCOGNITO:
         values["turns_cutoff"] = tx.now - INCOGNITO_SECONDS
     return TURNS.load(tx, _window, thread=conversation, most=most, **values)[::-1]
+
+
+def last_time(tx: Transaction, session_id: str) -> float:
+    """The time of the turn that was stored last, or 0."""
+    return tx.run(_last_time, session=session_id).scalar() or 0.0
 
 
 def cut_window(tx: Transaction, session_id: str, conversation: str, through: int = 2**62) -> None:

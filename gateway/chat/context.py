@@ -11,23 +11,21 @@ from gateway.chat import window
 from gateway.chat.batching import MAX_MESSAGES
 from gateway.chat.hearing import Heard
 from gateway.chat.window import Window
+from gateway.memory import profile
 from gateway.memory.conversations import Conversation
 from gateway.memory.embeddings import Embedded, Embeddings
 from gateway.memory.excerpts import Excerpt, fact_text, within_budget
-from gateway.memory.recall import Question, Recall
+from gateway.memory.recall import QUESTION_CHARACTERS, Question, Recall
 from gateway.model.contract import Prompt, Tool
 from gateway.settings import Settings
-from gateway.text import clean, one_line, size
+from gateway.text import clean, one_line
 from gateway.zones import zone_label
-from sessionstore import facts, turns, usage
-from sessionstore.records import Fact
+from sessionstore import turns, usage
+from sessionstore.records import Fact, Ref
 from sessionstore.store import Store
 from sessionstore.transaction import Transaction
 from sessionstore.usage import Spent
 
-PROFILE_FACTS = 30
-PROFILE_BYTES = 2560
-_QUESTION_CHARACTERS = 2000
 _QUOTE_BYTES = 3000
 _QUOTED_BYTES = 8000
 
@@ -37,6 +35,8 @@ class Context:
     window: Window
     profile: Sequence[Fact]
     recalled: Sequence[Excerpt]
+    used: Sequence[Ref]
+    """The facts that bear on the message, whose importance it refreshes."""
     spent: Spent
     embedded: Embedded | None
 
@@ -51,25 +51,27 @@ class Contexts:
         self._settings = settings
 
     async def gather(self, conversation: Conversation, heard: Heard) -> Context:
-        asked = heard.text[:_QUESTION_CHARACTERS]
+        asked = heard.text[:QUESTION_CHARACTERS]
         embedding = asyncio.ensure_future(self._embeddings.embed(asked))
         try:
-            shown, profile, spent = await self._store.read(self._read, conversation)
+            shown, important, spent = await self._store.read(self._read, conversation)
             embedded = await embedding
         finally:
             embedding.cancel()
         # With no model to read the window, what it holds must be found like anything else.
-        known = profile if self._settings.has_model else []
+        known = important if self._settings.has_model else []
         leave_out = [*shown.whole, *known] if self._settings.has_model else []
         question = Question(asked, conversation.zone, leave_out=leave_out)
         found = await self._recall.find_with(conversation.scope, question, embedded)
         reusable = embedded if asked == heard.text else None
-        return Context(shown, profile, within_budget(found, known), spent, reusable)
+        recalled = within_budget(found, known)
+        used = profile.used_by(asked, important, recalled)
+        return Context(shown, important, recalled, used, spent, reusable)
 
     def prompt(
         self, conversation: Conversation, heard: Heard, context: Context, tools: Sequence[Tool]
     ) -> Prompt:
-        profile = "\n".join(f"- {fact_text(fact)}" for fact in context.profile)
+        known = "\n".join(f"- {fact_text(fact)}" for fact in context.profile)
         recalled = "\n".join(excerpt.line() for excerpt in context.recalled)
         current = [
             prompts.tagged("context", self._situation(conversation)),
@@ -81,7 +83,7 @@ class Contexts:
         return Prompt(
             tools=tools,
             system=f"{self._settings.persona or prompts.PERSONA}\n\n{prompts.RULES}",
-            profile=profile and prompts.tagged("profile", profile),
+            profile=known and prompts.tagged("profile", known),
             window=context.window.said,
             current=[part for part in current if part],
         )
@@ -96,8 +98,7 @@ class Contexts:
             shown = window.fit(
                 turns.window(tx, conversation.own_scope, conversation.id, most), *limits
             )
-        important = facts.most_important(tx, conversation.scope, PROFILE_FACTS)
-        return shown, _profile(important), usage.spent(tx, conversation.session.id)
+        return shown, profile.of(tx, conversation.scope), usage.spent(tx, conversation.session.id)
 
     def _situation(self, conversation: Conversation) -> str:
         now = datetime.fromtimestamp(self._store.clock(), conversation.zone)
@@ -109,17 +110,6 @@ class Contexts:
             conversation.incognito and prompts.INCOGNITO,
         ]
         return "\n".join(line for line in lines if line)
-
-
-def _profile(important: Sequence[Fact]) -> list[Fact]:
-    chosen: list[Fact] = []
-    room = PROFILE_BYTES
-    for fact in important:
-        if size(fact.text) <= room:
-            chosen.append(fact)
-            room -= size(fact.text)
-    # In the order learnt, so that a shift in rank does not spoil the cached prefix.
-    return sorted(chosen, key=lambda fact: (fact.at, fact.seq))
 
 
 def _quoted(quotes: Sequence[Quote]) -> str:

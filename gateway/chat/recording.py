@@ -7,9 +7,10 @@ from channels.contract import Reply
 from gateway.chat import confirmations, notices
 from gateway.chat.confirmations import Forget
 from gateway.chat.drafting import Draft
-from gateway.chat.hearing import Heard
+from gateway.chat.hearing import Heard, Utterance
 from gateway.chat.visit import Visit
 from gateway.memory import learning
+from gateway.memory.conversations import Conversation
 from gateway.memory.redaction import redact
 from gateway.memory.tools import Effects
 from gateway.settings import Settings
@@ -25,7 +26,8 @@ from sessionstore.transaction import Transaction
 @dataclass(frozen=True)
 class Record:
     draft: Draft
-    messages: Sequence[Turn]
+    messages: Sequence[tuple[Utterance, str]]
+    """Each with the text that is kept of it."""
     vectors: Sequence[Vectors | None]
     answer: str
     """The model's words as they are kept, or else the gateway's."""
@@ -40,19 +42,9 @@ def prepare(visit: Visit, draft: Draft, preview: str | None, settings: Settings)
     if draft.notice:
         # The person never saw these promised, so they are not done.
         draft.effects = Effects()
-    messages = [
-        visit.conversation.turn(
-            "user",
-            utterance.for_memory(draft.descriptions),
-            utterance.at,
-            pieces=utterance.pieces,
-            # Left in the window, it would get the next messages refused too.
-            in_window=draft.notice is not notices.REFUSED,
-        )
-        for utterance in heard.utterances
-    ]
+    messages = [(u, u.for_memory(draft.descriptions)) for u in heard.utterances]
     embedded = draft.context and draft.context.embedded
-    reusable = embedded and [turn.text for turn in messages] == [heard.text]
+    reusable = embedded and [text for _, text in messages] == [heard.text]
     replies = [*_answer(visit, draft, heard), *map(notices.plain, _remarks(heard, draft))]
     parts = [
         part
@@ -78,16 +70,13 @@ def commit(tx: Transaction, visit: Visit, record: Record) -> None:
         raise Stale("the person's memory changed while the reply was written")
     parts = list(record.parts)
     if record.messages:
-        answer = conversation.turn("assistant", record.answer, tx.now, notice=not record.by_model)
-        stored = turns.add_exchange(tx, [*record.messages, answer], record.vectors)
+        stored = turns.add_exchange(tx, _turns(tx, conversation, record), record.vectors)
         parts += _carry_out(tx, visit, draft.effects, stored[:-1])
         if context := draft.context:
             if context.window.cut_through:
                 turns.cut_window(tx, session.id, conversation.id, context.window.cut_through)
             if not conversation.incognito:
-                facts.refresh(
-                    tx, [e.memory.ref for e in context.recalled if e.memory.kind == "fact"]
-                )
+                facts.refresh(tx, context.used)
         if record.trace_seconds:
             detail = _trace(visit, draft, stored, tx.now)
             expires_at = tx.now + record.trace_seconds
@@ -96,6 +85,21 @@ def commit(tx: Transaction, visit: Visit, record: Record) -> None:
             )
     visit.end(tx, parts)
     usage.charge(tx, session.sender_hash, chat=draft.usage.total + draft.in_flight_tokens)
+
+
+def _turns(tx: Transaction, conversation: Conversation, record: Record) -> list[Turn]:
+    # Time never runs backwards, so a message sent during the last reply is read after that reply.
+    at = min(turns.last_time(tx, conversation.session.id), tx.now)
+    # Left in the window, a refused message would get the next ones refused too.
+    in_window = record.draft.notice is not notices.REFUSED
+    made = []
+    for said, text in record.messages:
+        at = max(at, said.at)
+        made.append(conversation.turn("user", text, at, pieces=said.pieces, in_window=in_window))
+    answer = conversation.turn(
+        "assistant", record.answer, max(at, tx.now), notice=not record.by_model
+    )
+    return [*made, answer]
 
 
 def _answer(visit: Visit, draft: Draft, heard: Heard) -> list[Reply]:

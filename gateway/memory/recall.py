@@ -20,6 +20,7 @@ from sessionstore.transaction import Transaction
 from sessionstore.visibility import Scope
 
 CANDIDATES = 48
+QUESTION_CHARACTERS = 2000
 _LINKS_FOLLOWED = 3
 # A hit may be gone from SQL, as when a summary was made again.
 _SPARE_HITS = 4
