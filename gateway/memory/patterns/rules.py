@@ -1,6 +1,7 @@
 """A rule recognises one kind of statement, and says what it settles."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import regex
@@ -45,11 +46,16 @@ class Rule:
         *,
         affirms: bool = True,
     ) -> None:
-        self._pattern = regex.compile(pattern.replace("~", "[ ]"), regex.IGNORECASE | regex.VERBOSE)
+        self._source = pattern
         self._category = category
         self._importance = importance
         self._slot = slot
         self._affirms = affirms
+
+    @cached_property
+    def _pattern(self) -> regex.Pattern[str]:
+        # On first use: compiling every rule would add most of a second to each start.
+        return regex.compile(self._source.replace("~", "[ ]"), regex.IGNORECASE | regex.VERBOSE)
 
     def read(self, clause: str) -> Claim | None:
         if not (match := self._pattern.match(clause)):
