@@ -25,6 +25,7 @@ def configure(level: str) -> None:
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=lambda *_: structlog.PrintLogger(sys.stderr),
     )
+    logging.captureWarnings(True)
     logging.basicConfig(level=logging.WARNING, handlers=[_WithoutContent()], force=True)
 
 

@@ -10,7 +10,7 @@ from sessionstore import schema, sessions
 from sessionstore.records import Kind, Memory, Ref, Turn
 from sessionstore.tables import MEMORIES, batches
 from sessionstore.transaction import Transaction
-from sessionstore.visibility import INCOGNITO, Scope, visible
+from sessionstore.visibility import INCOGNITO, Scope, unexpired, visible
 
 M = TypeVar("M", bound=Memory)
 _WANTED = ""
@@ -75,7 +75,10 @@ _late_vectors = union_all(
 )
 _lacking = {
     kind: rows.select.where(
-        rows.of_session, rows.c.seq > bindparam("after"), rows.c.vector_model == bindparam("model")
+        rows.of_session,
+        rows.c.seq > bindparam("after"),
+        rows.c.vector_model == bindparam("model"),
+        *unexpired(rows.table),
     )
     .order_by(rows.c.seq)
     .limit(bindparam("most"))
@@ -183,13 +186,13 @@ def sessions_lacking_vectors(tx: Transaction, model: str) -> list[str]:
 def lacking_vectors(
     tx: Transaction, session_id: str, model: str, after: int, limit: int
 ) -> list[Memory]:
-    """The next memories, in order, that have no vector by this model."""
+    """The next unexpired memories, in order, that have no vector by this model."""
     found = [
         memory
         for other in _models_in_use(tx) - {model}
         for kind, rows in MEMORIES.items()
         for memory in rows.load(
-            tx, _lacking[kind], session=session_id, model=other, after=after, most=limit
+            tx, _lacking[kind], model=other, after=after, most=limit, **Scope(session_id).values(tx)
         )
     ]
     return sorted(found, key=lambda memory: memory.seq)[:limit]

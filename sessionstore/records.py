@@ -139,6 +139,8 @@ class Fact(Memory):
     slot: str | None = None
     """What it settles, such as where the person works. A newer fact takes the slot over."""
     happened_on: str | None = None
+    corrected: bool = False
+    """Put right by hand, so its sources say something else."""
     sources: tuple[Ref, ...] = ()
     related: tuple[Ref, ...] = ()
 

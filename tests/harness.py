@@ -21,6 +21,7 @@ from gateway.people import People
 from gateway.serving import serving
 from gateway.settings import Settings
 from sessionstore import schema, sessions
+from tests.fakes.slack import FakeSlack
 
 PROGRAM = str(Path(sys.executable).with_name("chatkeep"))
 ADMIN_TOKEN = "admin-token-for-tests"
@@ -54,6 +55,11 @@ def environment_for(home, *fakes, timing=None, **settings):
 def settings_from(environment):
     with patch.dict(os.environ, environment, clear=True):
         return Settings()
+
+
+def slash(platform):
+    """What a command starts with on this fake."""
+    return "!" if isinstance(platform, FakeSlack) else "/"
 
 
 def free_port():

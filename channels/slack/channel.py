@@ -1,6 +1,7 @@
 """The Slack channel."""
 
 import asyncio
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -26,6 +27,9 @@ from channels.slack.preview import Handle, Previews
 from channels.slack.receive import Intake, SocketMode, answer_request
 from channels.slack.render import render
 from channels.transport import Refused, outlasting_the_token, repeatable
+
+# Its successor works only for apps that are declared as agents.
+warnings.filterwarnings("ignore", "assistant.threads.setStatus is deprecated")
 
 
 class SlackChannel:

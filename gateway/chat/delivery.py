@@ -110,7 +110,8 @@ class Courier:
         for attempt in range(_NOTICE_ATTEMPTS):
             await self._take_turn(address, patience=math.inf)
             try:
-                return await self._channels[address.platform].send(delivery)
+                await self._channels[address.platform].send(delivery)
+                return
             except RetryLater as error:
                 await self.obey(address, error)
                 await asyncio.sleep(0 if error.seconds else self._pause(attempt))

@@ -144,8 +144,8 @@ class Exchanges:
         if not visit.items[0].row.failing_since:
             await self._store.write(visit.note, failing_since=since)
         waited = now - since
-        # Growing pauses: at most 8 s in the first minute, and 30 s after it.
-        longest = timing.retry * (8 if waited < 3 * timing.tell_after else 30)
+        # Growing pauses: at most 8 s until well past the first minute, and then 30 s.
+        longest = timing.retry * (8 if waited < 4 * timing.tell_after else 30)
         pause = min(max(timing.retry, waited / 2), longest)
         if waited >= timing.tell_after:
             await self._ask_for_patience(visit)

@@ -53,6 +53,8 @@ def fact_text(fact: Fact, text: str | None = None) -> str:
     text = text or fact.text
     if fact.happened_on and fact.happened_on not in text:
         text = f"{text} (on {fact.happened_on})"
+    if fact.corrected:
+        text = f"{text} (a correction)"
     return f"No longer true: {text}" if fact.superseded_at else text
 
 

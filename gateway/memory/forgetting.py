@@ -40,6 +40,8 @@ class Plan:
     session_id: str
     facts: Sequence[Fact]
     turns: Sequence[Turn]
+    quotable: Sequence[Turn]
+    """Those of the turns that may still be shown: neither expired nor incognito."""
     rebuilt: Sequence[Summary]
     lost: Sequence[Summary]
     """Summaries that cannot be made again whole, because their turns have expired."""
@@ -60,7 +62,7 @@ class Plan:
         return " and ".join(filter(None, [", ".join(listed[:-1]), listed[-1]]))
 
     def describe(self) -> str:
-        said = [turn for turn in self.turns if turn.role == "user"]
+        said = [turn for turn in self.quotable if turn.role == "user"]
         lines = [f"• {one_line(fact.text)}" for fact in self.facts[:_SHOWN]]
         lines += [f"• {turn.day}: {one_line(turn.text, 160)}" for turn in said[:_SHOWN]]
         if self.lost:
@@ -108,11 +110,13 @@ def plan(tx: Transaction, scope: Scope, target: Target) -> Plan:
         for summary in summaries.readable(tx, scope)
         if _day(summary) in days or _mentions(summary, wanted, secrets)
     ]
+    readable = memories.fetch(tx, scope, "turn", [turn.ref for turn in doomed_turns])
     left = Counter(_day(turn) for turn in turns if not turn.notice)
     return Plan(
         scope.session_id,
         doomed_facts,
         doomed_turns,
+        quotable=sorted(readable, key=lambda turn: (turn.at, turn.seq)),
         rebuilt=[summary for summary in covering if left[_day(summary)] >= summary.turn_count],
         lost=[summary for summary in covering if left[_day(summary)] < summary.turn_count],
         numbered_to=numbered_to,
@@ -139,7 +143,9 @@ def correct(tx: Transaction, scope: Scope, ref: Ref, text: str) -> bool:
     for fact in memories.fetch(tx, scope, "fact", [ref]):
         found = find_facts(text, date.fromisoformat(fact.day))
         slot = found[0].slot if len(found) == 1 else None
-        changed = replace(fact, text=text, slot=slot, at=tx.now, used_at=tx.now, happened_on=None)
+        changed = replace(
+            fact, text=text, slot=slot, at=tx.now, used_at=tx.now, happened_on=None, corrected=True
+        )
         memories.rewrite(tx, changed)
         return True
     return False

@@ -1,9 +1,11 @@
 """The main job: a message comes in, and one good reply goes out."""
 
+import time
+
 import pytest
 
 from tests.fakes.chat_service import ADA, BOB, TEAM, Upload
-from tests.fakes.model_server import refusal, too_long
+from tests.fakes.model_server import Call, refusal, too_long
 
 
 async def test_a_message_gets_one_reply_and_both_are_kept(bot, platform, database_urls):
@@ -143,3 +145,15 @@ async def test_without_a_model_it_keeps_quotes_and_summarises(bot, platform):
     assert await bot.texts(platform.key(ADA)) == []
     assert "turquoise" in (await bot.texts(platform.key(ADA), "summaries"))[0]
     assert "turquoise" in await bot.ask(platform, ADA, "What colour is my bicycle?")
+
+
+async def test_turns_are_kept_in_the_order_of_their_exchanges(bot, telegram, claude):
+    claude.script(Call("list_facts"), "First.", "Second.")
+    claude.hold(when=lambda request: bool(request.tool_results))
+    await telegram.say(ADA, "one")
+    await claude.called(2)
+    await telegram.say(ADA, "two", date=int(time.time()) - 60)
+    await telegram.acknowledged()
+    claude.release()
+    await bot.idle()
+    assert await bot.texts(telegram.key(ADA)) == ["one", "First.", "two", "Second."]

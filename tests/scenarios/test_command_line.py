@@ -1,0 +1,122 @@
+"""The `chatkeep` program, run as a person or a script runs it."""
+
+import asyncio
+import json
+import sys
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.harness import chatkeep, environment_for
+
+KEY = "telegram:7"
+
+
+@pytest.fixture
+def run(home):
+    async def run(*arguments, stdin="", fakes=(), **settings):
+        return await chatkeep(environment_for(home, *fakes, **settings), *arguments, stdin=stdin)
+
+    return run
+
+
+def line(text, days_ago=1, **more):
+    time = datetime.now(UTC).replace(microsecond=0) - timedelta(days=days_ago)
+    return {"role": "user", "text": text, "time": time.isoformat(), **more}
+
+
+def history(folder, *lines):
+    path = folder / "history.jsonl"
+    path.write_text("\n".join(map(json.dumps, lines)), encoding="utf-8")
+    return path
+
+
+def assert_one_line(result, cause):
+    assert (result.code, result.out) == (1, "")
+    (message,) = result.err.splitlines()
+    assert cause in message
+
+
+async def test_a_first_run_with_no_key_remembers_and_erases(run, home):
+    await run("chat", "--user", "ada", "--input", "My bicycle is turquoise.")
+    answer = await run("chat", "--user", "ada", "--input", "What colour is my bicycle?")
+    assert "turquoise" in answer.out
+    assert {path.stat().st_mode & 0o077 for path in [home, *home.glob("*.*")]} == {0}
+
+    assert_one_line(await run("users", "erase", "terminal:ada"), "--yes")
+    assert (await run("users", "erase", "terminal:ada", "--yes")).json()["deleted"]["turns"] == 4
+    assert_one_line(await run("users", "export", "terminal:ada"), "nothing is kept")
+
+
+async def test_people_are_allowed_blocked_and_listed(run):
+    await run("users", "allow", "Slack:t1:u2", access="approved")
+    await run("users", "block", KEY)
+    listed = (await run("users", "list", "--json", access="approved")).json()
+    assert {p["key"]: p["access"] for p in listed} == {"slack:T1:U2": "allowed", KEY: "blocked"}
+    assert_one_line(await run("users", "allow", "@ada"), "is not a user key")
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["users", "list"]])
+async def test_quick_commands_load_no_sdk(home, telegram, slack, claude, arguments):
+    process = await asyncio.create_subprocess_exec(
+        *[sys.executable, "-X", "importtime", "-m", "gateway.cli", *arguments],
+        env=environment_for(home, telegram, slack, claude),
+        stdout=asyncio.subprocess.DEVNULL,
+        stderr=asyncio.subprocess.PIPE,
+    )
+    _, imports = await process.communicate()
+    loaded = {row.split("|")[-1].strip().split(".")[0] for row in imports.decode().splitlines()}
+    assert process.returncode == 0
+    assert "typer" in loaded
+    assert not loaded & {"aiogram", "slack_bolt", "slack_sdk", "anthropic", "openai", "onnxruntime"}
+
+
+async def test_an_import_is_found_by_meaning_and_calls_no_model(run, tmp_path, claude):
+    file = history(
+        tmp_path,
+        line("I'm allergic to shellfish", id="a"),
+        line("The quarterly report is late", id="b", speaker="Ada"),
+        line("We fixed the gutters", id="c"),
+    )
+    imported = await run("import", KEY, file, fakes=[claude], embedding_model="")
+    assert "Imported 3 turns" in imported.out
+    assert "About 2 background model calls" in imported.out
+    assert claude.requests == []
+
+    questions = "\ufeffcan I eat prawns?\r\n\r\nreport\n"
+    found = await run(
+        "recall", KEY, "-", "--json", "--limit", 1, stdin=questions, embedding_model=""
+    )
+    first, second = map(json.loads, found.out.splitlines())
+    assert first["question"] == "can I eat prawns?"
+    assert [(hit["kind"], hit["source_id"]) for hit in first["hits"]] == [("turn", "a")]
+    assert second["hits"][0]["text"] == "Ada: The quarterly report is late"
+
+
+async def test_an_import_reports_the_lifetimes_and_adds_nothing_twice(run, tmp_path):
+    lines = [line("ok"), line("I live in Lyon", 100), line("ancient", 400)]
+    file = history(tmp_path, lines[0], *lines)
+    report = (await run("import", KEY, file)).out
+    assert "1 turn older than 30 days" in report
+    assert "1 turn older than 365 days" in report
+    assert "wrote 2 summaries" in (await run("compact")).out
+    assert "Imported 0 turns" in (await run("import", KEY, file)).out
+
+    exported = (await run("users", "export", KEY)).json()
+    assert [turn["text"] for turn in exported["turns"]] == ["ok", "ok"]
+    assert [fact["text"] for fact in exported["facts"]] == ["I live in Lyon"]
+
+
+async def test_a_bad_line_is_named_and_nothing_is_imported(run, tmp_path):
+    file = history(tmp_path, *[line(f"turn {n}") for n in range(700)], {"role": "user"})
+    assert_one_line(await run("import", KEY, file), "701")
+    assert_one_line(await run("import", KEY, tmp_path / "absent.jsonl"), "absent.jsonl")
+    assert (await run("users", "list", "--json")).json() == []
+
+
+async def test_a_model_that_cannot_be_had_leaves_keywords_and_says_so(run, tmp_path):
+    (tmp_path / "empty").mkdir()
+    await run("import", KEY, history(tmp_path, line("the roof is slate")))
+    found = await run("recall", KEY, "roof", embedding_model=tmp_path / "empty")
+    assert "the roof is slate" in found.out
+    assert "keywords" in found.err

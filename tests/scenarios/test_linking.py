@@ -1,0 +1,86 @@
+"""One person, two platforms."""
+
+import re
+
+from sessionstore.verification import verify
+from tests.fakes.chat_service import ADA, BOB, TEAM
+
+
+async def code_from(bot, telegram):
+    return re.search(r"code is (\S+)", await bot.ask(telegram, ADA, "/link"))[1]
+
+
+async def link(bot, telegram, slack):
+    code = await code_from(bot, telegram)
+    assert telegram.key(ADA) in await bot.ask(slack, ADA, f"!link {code.lower()}")
+    await slack.press(ADA, slack.sent_to(ADA)[-1], "Yes")
+    await bot.idle()
+    question = telegram.sent_to(ADA)[-1]
+    assert slack.key(ADA) in question.text
+    await telegram.press(ADA, question, "Yes")
+    await bot.idle()
+    return code
+
+
+async def test_linked_accounts_share_memory_and_an_erasure(
+    bot, telegram, slack, claude, database_urls
+):
+    await bot.ask(telegram, ADA, "the boiler man is called Ferdinand")
+    await bot.ask(slack, ADA, "who fixes the boiler?")
+    code = await link(bot, telegram, slack)
+    assert "Linked" in slack.texts_to(ADA)[-1]
+    await bot.ask(slack, ADA, "who fixes the boiler?")
+    assert "Ferdinand" in claude.chats[-1].text
+    await bot.ask(slack, ADA, "who fixes the boiler?", group=TEAM, mention=True)
+    assert "Ferdinand" not in claude.chats[-1].text
+    assert "wrong, used or expired" in await bot.ask(slack, BOB, f"!link {code}")
+
+    assert (await bot.people.erase(slack.key(ADA)))["keys_destroyed"] == 2
+    assert (await verify(bot.store, telegram.key(ADA))).status == "erased"
+
+
+async def test_nothing_is_shared_until_both_sides_agree(bot, telegram, slack):
+    await bot.ask(telegram, ADA, "/remember I keep bees")
+    await bot.ask(slack, BOB, f"!link {await code_from(bot, telegram)}")
+    await bot.ask(slack, BOB, "!yes")
+    assert "bees" not in await bot.ask(slack, BOB, "!memory")
+    await bot.ask(telegram, ADA, "/no")
+    await bot.ask(slack, BOB, "!yes")
+    assert "bees" not in await bot.ask(slack, BOB, "!memory")
+
+
+async def test_a_code_is_short_lived_and_guesses_are_limited(bot, telegram, slack):
+    code = await code_from(bot, telegram)
+    bot.clock.advance(601)
+    assert "expired" in await bot.ask(slack, ADA, f"!link {code}")
+    code = await code_from(bot, telegram)
+    for guess in range(4):
+        await bot.ask(slack, ADA, f"!link GUESS{guess}")
+    assert "Too many" in await bot.ask(slack, ADA, f"!link {code}")
+
+
+async def test_unlink_parts_them_and_each_keeps_its_own(bot, telegram, slack):
+    await link(bot, telegram, slack)
+    await bot.ask(telegram, ADA, "/remember I keep bees")
+    await bot.ask(slack, ADA, "!remember My van is red")
+    assert "bees" in await bot.ask(slack, ADA, "!recall bees")
+    await bot.ask(slack, ADA, "!unlink")
+    assert "keep bees" not in await bot.ask(slack, ADA, "!recall bees")
+    assert await bot.texts(slack.key(ADA), "facts") == ["My van is red"]
+    assert await bot.texts(telegram.key(ADA), "facts") == ["I keep bees"]
+
+
+async def test_a_reply_in_flight_cannot_echo_what_the_other_account_forgot(
+    bot, telegram, slack, claude
+):
+    await link(bot, telegram, slack)
+    await bot.ask(telegram, ADA, "/remember the word is marzipan")
+    claude.responder = lambda request: "marzipan" if "marzipan" in request.text else "No idea."
+    claude.hold()
+    await slack.say(ADA, "what is the word?")
+    await claude.called()
+    await telegram.say(ADA, "/forget marzipan")
+    await telegram.shown(ADA, "Forgotten")
+    claude.release()
+    await bot.idle()
+    assert slack.texts_to(ADA)[-1] == "No idea."
