@@ -132,8 +132,7 @@ class SharedCoordination:
             async with asyncio.timeout(2 * _QUIET_SECONDS):
                 while not (message := await subscription.get_message(timeout=_QUIET_SECONDS)):
                     await subscription.ping()
-            if time.monotonic() >= self._rest_until:
-                self._note(None)
+            self._note(None)
             if message["type"] == "message":
                 sender, _, session_id = message["data"].decode().partition(" ")
                 if sender != self._me:
@@ -155,11 +154,12 @@ class SharedCoordination:
 
     def _note(self, error: Exception | None) -> None:
         if error and self.reachable:
+            self.reachable = False
             # Its message may quote the command.
             log.warning("redis_is_away", cause=type(error).__name__)
-        elif not error and not self.reachable:
+        elif not (error or self.reachable) and time.monotonic() >= self._rest_until:
+            self.reachable = True
             log.info("redis_is_back")
-        self.reachable = not error
 
 
 def _client(url: str) -> Redis:

@@ -1,0 +1,69 @@
+"""One round of the chaos run, and proof that each of its checks can fail."""
+
+import pytest
+
+from channels.parts import REPEAT_MARK
+from tests.fakes.chat_service import ADA
+from tests.fakes.telegram import FakeTelegram
+from tests.processes import chaos
+from tests.processes.ledger import Ledger
+
+ONE, TWO, PAST, ERASED = "p101w1", "p101w2", "p101w3", "p101w4"
+RE_ONE, RE_TWO = f"You said: {ONE}", f"You said: {TWO}"
+AGAIN = f"{RE_ONE}\n\n{REPEAT_MARK}"
+
+
+@pytest.mark.timeout(300)
+async def test_every_promise_holds_through_one_round_of_faults(tmp_path):
+    outcome = await chaos.run(seed=1, rounds=1, folder=tmp_path)
+    assert outcome.violations == []
+    assert outcome.tally["messages kept"] > chaos.PEOPLE
+    assert outcome.tally["turns erased"] and outcome.tally["days summarised"]
+
+
+def violations(
+    turns=(ONE, RE_ONE, TWO, RE_TWO),
+    shown=(RE_ONE, AGAIN, RE_TWO),
+    summaries=(PAST,),
+    facts=(),
+    prompts=(ERASED, f"{ONE} {TWO}"),
+):
+    ledger = Ledger(FakeTelegram(), ADA, [ONE, TWO], {"2026-03-01": [PAST]}, {ERASED})
+    export = {
+        "turns": [
+            {"role": "assistant" if "said" in text else "user", "text": text, "source_id": None}
+            for text in turns
+        ],
+        "summaries": [{"day": "2026-03-01", "text": text} for text in summaries],
+        "facts": facts,
+    }
+    return ledger.violations(export, shown, prompts, faults=1)
+
+
+def test_a_marked_repeat_is_no_violation():
+    assert violations() == []
+
+
+@pytest.mark.parametrize(
+    ("damage", "complaint"),
+    [
+        ({"turns": [ONE, RE_ONE]}, "missing stored message"),
+        ({"turns": [ONE, RE_ONE, ONE, RE_ONE, TWO, RE_TWO]}, "extra stored message"),
+        ({"turns": [TWO, RE_TWO, ONE, RE_ONE]}, "stored message out of order"),
+        ({"turns": [ONE, RE_ONE, TWO]}, "no stored reply"),
+        ({"turns": [ONE, RE_ONE, RE_ONE, TWO, RE_TWO]}, "does not answer"),
+        ({"turns": [ONE, TWO, RE_TWO]}, "does not answer"),
+        ({"shown": [RE_ONE]}, "missing delivered reply"),
+        ({"shown": [RE_ONE, RE_TWO, "Sorry."]}, "extra delivered reply"),
+        ({"shown": [RE_TWO, RE_ONE]}, "delivered reply out of order"),
+        ({"shown": [RE_ONE, RE_ONE, RE_TWO]}, "unmarked repeat"),
+        ({"shown": [RE_ONE, AGAIN, AGAIN, RE_TWO]}, "3 copies"),
+        ({"summaries": []}, "0 summaries"),
+        ({"summaries": [PAST, PAST]}, "2 summaries"),
+        ({"summaries": ["a quiet day"]}, "leaves out"),
+        ({"facts": [{"text": f"Said\n{ERASED}"}]}, "erased, but in the store"),
+        ({"prompts": [f"{ERASED} {ONE}"]}, "erased, but in a later prompt"),
+    ],
+)
+def test_each_check_can_fail(damage, complaint):
+    assert any(complaint in violation for violation in violations(**damage))
