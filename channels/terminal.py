@@ -24,7 +24,6 @@ from channels.contract import (
     Pace,
     Profile,
     Quote,
-    Rejected,
     Reply,
     ReplyPart,
 )
@@ -59,6 +58,8 @@ class TerminalChannel:
         self._live: Live | None = None
         self.failed = False
         """A reply has reported a failure."""
+        self.unread = False
+        """Whatever read the output has closed it, as `head` does."""
 
     async def receive(self, accept: Accept) -> None:
         """Whoever reads the keyboard calls `accept`, since they also decide when to prompt."""
@@ -84,10 +85,10 @@ class TerminalChannel:
             text = _drawn(part.text) if part.formatting == "markdown" else Text(part.text)
             self._screen.print(_wrapped(text, self._screen), soft_wrap=True)
         else:
-            _pipe(part.text)
+            self._print(part.text)
         if part.file:
             try:
-                _pipe(printable(f"Saved as {await asyncio.to_thread(_save, part.file)}"))
+                self._print(printable(f"Saved as {await asyncio.to_thread(_save, part.file)}"))
             except OSError as error:
                 self.failed = True
                 cause = f"Could not save it here: {error.strerror}. Run this in another folder."
@@ -115,6 +116,14 @@ class TerminalChannel:
         if self._live:
             self._live.stop()
             self._live = None
+
+    def _print(self, text: str) -> None:
+        try:
+            print(text, flush=True)
+        except BrokenPipeError:
+            self.unread = True
+            # Python would flush again at its exit, and complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
     def _show(self, content: RenderableType) -> None:
         self._live = self._live or Live(console=self._screen, transient=True)
@@ -169,15 +178,6 @@ class _LastLines:
         room = max(1, console.height - 2)
         lines = _wrapped(self.text, console).wrap(console, options.max_width)
         yield Text("\n").join(lines[-room:])
-
-
-def _pipe(text: str) -> None:
-    try:
-        print(text, flush=True)
-    except BrokenPipeError:
-        # Python would flush again at its exit, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise Rejected("nobody reads the output any more") from None
 
 
 def _save(file: File) -> Path:

@@ -96,6 +96,8 @@ async def converse(settings: Settings, user: str, text: str | None) -> bool:
                     await terminal.say(line)
                     if session_id := await terminal.session_id():
                         await core.embeddings.catch_up(session_id)
+                    if channel.unread:
+                        break
             finally:
                 # Whoever leaves does not wait for the model. The message stays for the next run.
                 await gateway.dispatcher.workers.stop()

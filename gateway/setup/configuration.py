@@ -50,7 +50,7 @@ def permissions(settings: Settings) -> Iterator[Finding]:
         return
     master = master_key(settings).file
     databases = [Database(url).file for url in (settings.data_url, settings.key_store_url)]
-    private = [ENV_FILE, master, *settings.home.glob("admin*"), *filter(None, databases)]
+    private = [ENV_FILE, master, *settings.home.glob("*.token"), *filter(None, databases)]
     present = [file for file in private if file.is_file()]
     if exposed := [file for file in present if file.stat().st_mode & 0o066]:
         names = [str(file) for file in exposed]

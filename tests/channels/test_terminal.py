@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
@@ -13,7 +14,7 @@ from channels.contract import Address, Delivery, File, Reply
 from channels.terminal import TerminalChannel
 from sessionstore.schema import reminders
 from tests.fakes.claude import NO_CREDIT, Call
-from tests.harness import Bot, chatkeep, environment_for
+from tests.harness import PROGRAM, Bot, chatkeep, environment_for
 from tests.pseudoterminal import CTRL_C, CTRL_D, ENTER, PseudoTerminal
 from tests.scenarios.conftest import claude, home
 
@@ -144,6 +145,18 @@ async def test_piped_lines_are_answered_one_by_one_as_plain_text(environment, cl
     assert result.out == "**one** \ufffd[2J\nYou said: List<String> ü\n"
     assert result.code == 1
     assert "no credit" in result.err
+
+
+async def test_no_more_is_asked_once_nobody_reads_the_replies(environment, claude, tmp_path):
+    closed, output = os.pipe()
+    os.close(closed)
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(
+        PROGRAM, *ADA, env=environment, cwd=tmp_path, stdin=pipe, stdout=output, stderr=pipe
+    )
+    os.close(output)
+    _, errors = await process.communicate(b"one\ntwo\n")
+    assert (errors, len(claude.chats)) == (b"", 1)
 
 
 async def test_two_runs_at_once_beside_a_server_each_print_their_own_reply(
