@@ -1,0 +1,1 @@
+"""Gives the same histories and questions to chatkeep, Mem0 and Hindsight."""

@@ -1,0 +1,78 @@
+"""python -m tests.benchmarks.compare [DATA]"""
+
+import argparse
+import os
+import random
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from tests.benchmarks.compare import engines, report
+from tests.benchmarks.compare.drivers import Asked, Job
+from tests.benchmarks.compare.report import Sets
+from tests.benchmarks.recall_sets import read_set
+
+_SEED = 1
+
+
+def read_sets(data: Path) -> Sets:
+    """Users are renamed, so that no two histories share a name."""
+    files = sorted(data.glob("*.jsonl")) if data.is_dir() else [data]
+    return {
+        file.stem: [
+            replace(history, user=f"set{place}-user{number}")
+            for number, history in enumerate(read_set(file))
+        ]
+        for place, file in enumerate(files)
+    }
+
+
+def draw(sets: Sets, size: int) -> frozenset[Asked]:
+    """The same questions on every run."""
+    return frozenset(
+        asked
+        for questions in map(report.questions_of, sets.values())
+        for asked in random.Random(_SEED).sample(questions, min(size, len(questions)))
+    )
+
+
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise ValueError(text)
+    return int(text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Compare what memory engines recall.")
+    add, names = parser.add_argument, list(engines.NAMES)
+    example = Path(__file__).with_name("example.jsonl")
+    add("data", nargs="?", type=Path, default=example, help="a recall set, or a folder of them")
+    add("--engines", nargs="+", choices=names, default=names)
+    add("--rerank", type=count, default=20, metavar="N", help="questions of each set to rerank")
+    add("--show", type=count, default=8, metavar="N", help="questions of each set to list hits for")
+    add("--peers", type=Path, default=engines.ROOT / "build/compare", help="where to install them")
+    options = parser.parse_args()
+    try:
+        sets = read_sets(options.data)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        sys.exit(f"{options.data} is no recall set ({error!r:.100}): see docs/comparison.md")
+    if not sets or not all(map(report.questions_of, sets.values())):
+        sys.exit(f"{options.data} needs .jsonl files with questions: see docs/comparison.md")
+
+    peers = options.peers.absolute()
+    for peer in options.engines:
+        if peer != "chatkeep":
+            engines.install(peer, peers)
+    if hasattr(os, "sched_setaffinity"):
+        # Inherited by every engine and its database, so that each has the same one core.
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    job = Job([history for each in sets.values() for history in each], draw(sets, options.rerank))
+    outcomes = {}
+    for engine in options.engines:
+        print(engines.NAMES[engine], file=sys.stderr)
+        outcomes[engines.NAMES[engine]] = engines.run(engine, job, peers)
+    print(report.write(sets, outcomes, job.sample, options.show))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""chatkeep on SQLite, with no chat model: the import's code, then the ranking that chat uses."""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from gateway.core import Core, open_core
+from gateway.memory.history import read_history
+from gateway.memory.importing import Import, Survey
+from gateway.memory.recall import Question
+from gateway.settings import Settings
+from sessionstore.visibility import Scope
+from tests.benchmarks.compare import drivers
+from tests.benchmarks.recall_scoring import LIMIT, Found
+from tests.benchmarks.recall_sets import History
+
+_UTC = ZoneInfo("UTC")
+
+
+class Chatkeep:
+    reranks = False
+
+    def __init__(self, core: Core, folder: Path) -> None:
+        self._core = core
+        self._file = folder / "history.jsonl"
+
+    async def load(self, history: History) -> None:
+        self._file.write_text("".join(json.dumps(turn) + "\n" for turn in history.turns))
+        survey = Survey.of(read_history(self._file, zone=_UTC))
+        job = Import(self._core.store, self._core.settings, f"api:{history.user}", survey, None)
+        session, _ = await job.run(read_history(self._file, zone=_UTC))
+        await self._core.embeddings.catch_up(session.id)
+        self._scope = Scope(session.id)
+
+    async def recall(self, question: str, *, rerank: bool) -> list[Found]:
+        found = await self._core.recall.find(self._scope, Question(question, _UTC, LIMIT))
+        return [Found(hit.as_json()["source_id"], hit.text) for hit in found]
+
+
+@asynccontextmanager
+async def open_chatkeep(folder: Path) -> AsyncIterator[Chatkeep]:
+    settings = Settings(home=folder / "home", turn_ttl_days=0, summary_ttl_days=0)
+    async with open_core(settings, with_models=False) as core:
+        await core.embeddings.load()
+        if core.embeddings.problem:
+            raise SystemExit(core.embeddings.problem)
+        yield Chatkeep(core, folder)
+
+
+if __name__ == "__main__":
+    drivers.serve(open_chatkeep)

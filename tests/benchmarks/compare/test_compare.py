@@ -1,0 +1,63 @@
+"""The comparison's own arithmetic. The peers are not installed for tests."""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from tests.benchmarks.compare import report
+from tests.benchmarks.compare.__main__ import draw, read_sets
+from tests.benchmarks.compare.drivers import Job, work_through
+from tests.benchmarks.compare.drivers.chatkeep import open_chatkeep
+from tests.benchmarks.recall_scoring import Found
+
+EXAMPLE = Path(__file__).with_name("example.jsonl")
+
+
+class RightOnlyWhenReranking:
+    reranks = True
+
+    async def load(self, history):
+        self.evidence = {question.text: question.evidence for question in history.questions}
+
+    async def recall(self, question, *, rerank):
+        return [Found(turn, "text") for turn in self.evidence[question]] if rerank else []
+
+
+async def tables(driver, sets, sample_size):
+    job = Job([history for each in sets.values() for history in each], draw(sets, sample_size))
+    written = report.write(sets, {"engine": await work_through(driver, job)}, job.sample, 1)
+    rows = (line.split("|")[1:3] for line in written.splitlines() if line.startswith("| "))
+    return [tuple(map(str.strip, row)) for row in rows if "---" not in row[0]]
+
+
+async def test_a_reranker_is_scored_only_beside_others_on_the_same_sample():
+    assert (await tables(RightOnlyWhenReranking(), read_sets(EXAMPLE), 3))[:5] == [
+        ("All 8 questions", "R@10 / R@4KiB"),
+        ("engine", "0.0 / 0.0"),
+        ("A sample of 3 questions", "R@10 / R@4KiB"),
+        ("engine", "0.0 / 0.0"),
+        ("engine, reranked", "100.0 / 100.0"),
+    ]
+
+
+async def test_questions_without_evidence_are_timed_but_not_scored(tmp_path):
+    person = json.loads(EXAMPLE.read_text())
+    person["questions"] = [{"text": "What is new?", "evidence": []}]
+    (tmp_path / "mine.jsonl").write_text(json.dumps(person))
+    assert ("engine", "no evidence") in await tables(
+        RightOnlyWhenReranking(), read_sets(tmp_path), 0
+    )
+
+
+async def test_chatkeeps_driver_names_the_turns_that_it_finds(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("CHATKEEP_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("CHATKEEP_EMBEDDING_MODEL", "off")
+    (history,) = read_sets(EXAMPLE)["example"]
+    async with open_chatkeep(tmp_path) as driver:
+        await driver.load(history)
+        hits = await driver.recall("Who is Duarte, the landlord?", rerank=False)
+        await driver.load(replace(history, user="another", turns=history.turns[4:]))
+        assert await driver.recall("Duarte", rerank=False) == []
+    assert hits[0].source_id == "1.3"
