@@ -105,6 +105,8 @@ class ToolRequest(Request):
 def complaint(faults: Iterable[Mapping[str, Any]]) -> str:
     """The first of pydantic's faults, in one line and without the value."""
     fault = next(iter(faults))
+    if fault["type"] in ("json_invalid", "model_attributes_type"):
+        return "the body must be a JSON object, sent with Content-Type: application/json"
     place = ".".join(str(part) for part in fault["loc"][:2] if part != "body")
     message = fault["msg"].removeprefix("Value error, ")
     return one_line(clean(f"{place}: {message}" if place else message))
