@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from pydantic_core import from_json
 from sqlalchemy import ColumnElement, func, select
 
 from sessionstore import schema, sessions
@@ -13,6 +14,15 @@ from sessionstore.transaction import Transaction
 _session = schema.sessions.c
 _live = select(schema.sessions).where(sessions.live)
 _live_ids = select(_session.id).where(sessions.live)
+
+
+class Listing(NamedTuple):
+    """As much of a session as a search needs."""
+
+    session_id: str
+    active_at: float
+    user: str
+    name: str
 
 
 class Parked(NamedTuple):
@@ -29,10 +39,18 @@ class PastErasure(NamedTuple):
     accounts: int
 
 
-def step(tx: Transaction, after: str, most: int) -> tuple[list[Session], str | None]:
-    """Part of a walk over all sessions, and where to go on from. Start after the empty string."""
-    rows = tx.run(_live.where(_session.id > after).order_by(_session.id).limit(most)).all()
-    return sessions.decode_many(tx, rows), rows[-1].id if len(rows) == most else None
+def listings(tx: Transaction, after: str, most: int) -> tuple[list[Listing], str | None]:
+    """Part of a walk over everybody, and where to go on from. Start after the empty string."""
+    query = _live_ids.add_columns(_session.active_at, _session.body).where(_session.id > after)
+    rows = tx.run(query.order_by(_session.id).limit(most)).all()
+    seals = tx.keys.seals([row.id for row in rows])
+    found = []
+    for session_id, active_at, body in rows:
+        if seal := seals.get(session_id):
+            # A whole Session takes four times as long to make.
+            profile = from_json(seal.open("profile", body))
+            found.append(Listing(session_id, active_at, profile["user"], profile["name"]))
+    return found, rows[-1].id if len(rows) == most else None
 
 
 def by_id(tx: Transaction, ids: Collection[str]) -> dict[str, Session]:
@@ -79,7 +97,7 @@ def traces(
     query = TRACES.select.where(TRACES.c.expires_at > tx.now, TRACES.c.session_id.in_(owners))
     newest = query.order_by(TRACES.c.expires_at.desc(), TRACES.c.seq.desc())
     rows = tx.run(newest.offset(offset).limit(limit), session=person).all()
-    seals = tx.keys.load([row.session_id for row in rows])
+    seals = tx.keys.seals([row.session_id for row in rows])
     total = tx.run(query.with_only_columns(func.count()), session=person).scalar_one()
     return [TRACES.decode(tx, row) for row in rows if seals.get(row.session_id)], total
 

@@ -27,6 +27,8 @@ def create_app(gateway: Gateway, health: Health) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         max_body_size=_MAX_BODY_BYTES,
+        # Or a DELETE whose last part is empty by mistake would go on to delete more.
+        redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         # Spans and their logs would hold paths, and paths hold user keys.
         telemetry={"tracing": False, "logs": False},

@@ -55,7 +55,7 @@ class Quote(Shape, frozen=True):
         return cls(source=who, day=memory.day, text=text or memory.text)
 
 
-class Hit(Shape, frozen=True):
+class RankedMemory(Shape, frozen=True):
     kind: Kind
     score: float
     reasons: dict[str, float]
@@ -97,11 +97,13 @@ async def list_summaries(opened: Opened, offset: int, limit: int) -> Page[Summar
     return Page(items=shown, total=len(pages), offset=offset, limit=limit)
 
 
-async def recall(opened: Opened, question: str, limit: int) -> list[Hit]:
+async def recall(opened: Opened, question: str, limit: int) -> list[RankedMemory]:
     core = opened.desk.core
     asked = Question(clean(question), core.settings.zone_of(opened.session.profile), limit)
     return [
-        Hit(kind=e.memory.kind, score=e.score, reasons=e.reasons, quote=Quote.of(e.memory, e.text))
+        RankedMemory(
+            kind=e.memory.kind, score=e.score, reasons=e.reasons, quote=Quote.of(e.memory, e.text)
+        )
         for e in await core.recall.find(opened.scope, asked)
     ]
 

@@ -12,14 +12,16 @@ from gateway import budgets
 from gateway.admin.desk import Desk
 from gateway.admin.shapes import Named, Page, Shape
 from gateway.errors import BadInput
-from gateway.people import Access, known
+from gateway.people import Access, access_of, known
 from sessionstore import directory, memories, sessions, usage
+from sessionstore.access import decisions
+from sessionstore.directory import Listing
 from sessionstore.records import Session
 from sessionstore.transaction import Transaction
 from sessionstore.visibility import Scope
 
 MAX_BUDGET = 10**15 - 1
-_STEP = 250
+_STEP = 500
 
 
 class Person(Named, frozen=True):
@@ -57,11 +59,11 @@ async def find(
         if found is None:
             shown, total = sessions.page(tx, offset, limit), sessions.count(tx)
         else:
-            wanted = found
-            if access:
-                wanted = [p.session for p in desk.people.describe(tx, found) if p.access == access]
-            wanted.sort(key=lambda session: (-session.active_at, session.id))
-            shown, total = wanted[offset : offset + limit], len(wanted)
+            wanted = _with_access(tx, desk, found, access) if access else found
+            wanted.sort(key=lambda listing: (-listing.active_at, listing.session_id))
+            ids = [listing.session_id for listing in wanted[offset : offset + limit]]
+            still_here = directory.by_id(tx, ids)
+            shown, total = [still_here[name] for name in ids if name in still_here], len(wanted)
         return Page(items=described(tx, desk, shown), total=total, offset=offset, limit=limit)
 
     return await desk.store.read(page)
@@ -99,21 +101,29 @@ def described(tx: Transaction, desk: Desk, found: Sequence[Session]) -> list[Per
     return [Person(**person.as_json()) for person in desk.people.describe(tx, found)]
 
 
-async def _matching(desk: Desk, words: Sequence[str]) -> list[Session]:
-    def matches(session: Session) -> bool:
-        text = _folded(f"{session.profile.user} {session.profile.name}")
+async def _matching(desk: Desk, words: Sequence[str]) -> list[Listing]:
+    def matches(listing: Listing) -> bool:
+        text = f"{_folded(listing.user)} {_folded(listing.name)}"
         return all(word in text for word in words)
 
-    def step(tx: Transaction, after: str) -> tuple[list[Session], str | None]:
-        some, following = directory.step(tx, after, _STEP)
+    def step(tx: Transaction, after: str) -> tuple[list[Listing], str | None]:
+        some, following = directory.listings(tx, after, _STEP)
         return list(filter(matches, some)), following
 
-    found: list[Session] = []
+    found: list[Listing] = []
     after: str | None = ""
     while after is not None:
         some, after = await desk.store.read(step, after)
         found += some
     return found
+
+
+def _with_access(
+    tx: Transaction, desk: Desk, found: Sequence[Listing], access: Access
+) -> list[Listing]:
+    decided = decisions(tx, [listing.user for listing in found])
+    settings = desk.core.settings
+    return [one for one in found if access_of(one.user, decided[one.user], settings) == access]
 
 
 def _folded(text: str) -> str:

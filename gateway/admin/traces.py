@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from gateway.admin.content import Hit, Quote
+from gateway.admin.content import Quote, RankedMemory
 from gateway.admin.desk import Desk
 from gateway.admin.opening import Opened
 from gateway.admin.shapes import Named, Page, Shape, id_of
@@ -53,7 +53,7 @@ class Reply(_Measures, frozen=True):
 
 class Trace(_Measures, frozen=True):
     turns: list[Quote]
-    recalled: list[Hit]
+    recalled: list[RankedMemory]
     tools: list[ToolCall]
 
 

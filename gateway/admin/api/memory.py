@@ -7,7 +7,7 @@ from pydantic import Field
 
 from gateway.admin import content, opening, set_aside, traces
 from gateway.admin.api.bearer import Admin
-from gateway.admin.content import Correction, Fact, Hit, Removal, Summary
+from gateway.admin.content import Correction, Fact, RankedMemory, Removal, Summary
 from gateway.admin.opening import ContentPass, Opened, Reason
 from gateway.admin.shapes import PAGE_SIZE, Limit, Offset, Page, Shape, User
 
@@ -89,7 +89,7 @@ async def list_user_summaries(
 
 
 @router.post("/recall")
-async def try_recall(opened: Theirs, asked: RecallQuestion) -> list[Hit]:
+async def try_recall(opened: Theirs, asked: RecallQuestion) -> list[RankedMemory]:
     """What a private chat would recall for a question, and why. It changes nothing."""
     return await content.recall(opened, asked.question, asked.limit)
 

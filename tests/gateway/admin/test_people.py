@@ -104,3 +104,8 @@ async def test_a_token_is_shown_once_and_revoked_only_under_its_owner(bot, api, 
     assert [token["id"] for token in await api.get(path)] == [second["id"]]
     await api("DELETE", path)
     assert await api.get(path) == []
+
+
+async def test_a_delete_whose_last_part_is_empty_is_not_sent_on(api, ada):
+    for path in (f"/api/users/{ada}/", f"/api/users/{ada}/tokens/"):
+        assert (await api("DELETE", path)).status == 404
