@@ -31,6 +31,8 @@ _wake = (
 _wake_as_active = _wake.values(active_at=bindparam("now"))
 _queued = INBOX.of_session & INBOX.c.set_aside_at.is_(None)
 _waiting = INBOX.select.where(_queued).order_by(INBOX.c.seq).limit(_AT_ONCE)
+_first = select(func.min(INBOX.c.seq)).where(_queued).correlate(None).scalar_subquery()
+_change_first = update(schema.inbox).where(INBOX.of_session, INBOX.c.seq == _first)
 
 
 def first_sight(tx: Transaction, event_id: str) -> bool:
@@ -81,10 +83,14 @@ def note(tx: Transaction, ref: Ref, **fields: object) -> None:
 
 
 def blame_first(tx: Transaction, session_id: str) -> None:
-    first = select(func.min(INBOX.c.seq)).where(_queued).correlate(None).scalar_subquery()
     crashes = INBOX.c.crashes + case((INBOX.c.at_model, 0), else_=1)
-    statement = update(schema.inbox).where(INBOX.of_session, INBOX.c.seq == first)
-    tx.run(statement.values(crashes=crashes, at_model=False), session=session_id)
+    tx.run(_change_first.values(crashes=crashes, at_model=False), session=session_id)
+
+
+def absolve_first(tx: Transaction, session_id: str) -> None:
+    """Take the blame back: its worker is alive, and was only slow or cut off from the store."""
+    blamed = _change_first.where(INBOX.c.crashes > 0)
+    tx.run(blamed.values(crashes=INBOX.c.crashes - 1), session=session_id)
 
 
 def set_aside(tx: Transaction, limit: int = 200) -> list[Waiting]:

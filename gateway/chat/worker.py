@@ -59,7 +59,11 @@ class Worker:
         lease, now = hold.lease, self._store.clock
         try:
             return await self._work(hold)
-        except (LeaseLost, Erased):
+        except LeaseLost:
+            with suppress(StoreUnavailable):
+                await self._store.write(inbox.absolve_first, lease.session_id)
+            return None
+        except Erased:
             return None
         except asyncio.CancelledError:
             with suppress(StoreUnavailable):
