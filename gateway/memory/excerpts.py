@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gateway.days import iso
+from gateway.memory.search.terms import terms
 from gateway.text import size
 from sessionstore.records import Fact, Memory, Summary, Turn
 
@@ -77,7 +78,7 @@ def within_budget(excerpts: Sequence[Excerpt], known: Sequence[Fact] = ()) -> li
     room = BUDGET_BYTES
     for excerpt in excerpts:
         fact = said_by.get(excerpt.memory.ref)
-        if fact and len(excerpt.memory.text) <= 2 * len(fact.text) + 20:
+        if fact and _says_no_more(excerpt.memory, fact):
             excerpt = Excerpt(fact, passage(fact), excerpt.score, excerpt.reasons)
         identity = excerpt.memory.text if excerpt.memory.kind == "fact" else excerpt.text
         if identity.casefold() not in shown and size(excerpt.text) <= room:
@@ -85,3 +86,9 @@ def within_budget(excerpts: Sequence[Excerpt], known: Sequence[Fact] = ()) -> li
             chosen.append(excerpt)
             room -= size(excerpt.text)
     return chosen
+
+
+def _says_no_more(source: Memory, fact: Fact) -> bool:
+    # A repeat or a mistake is bound to differ by a word or two.
+    leeway = 2 if fact.corrected or len(fact.sources) > 1 else 0
+    return len(set(terms(source.text)) - set(terms(fact.text))) <= leeway

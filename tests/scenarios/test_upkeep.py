@@ -315,3 +315,13 @@ async def test_a_summary_reads_as_markdown_and_as_json(bot, telegram, claude):
     bot.clock.advance(days=1)
     await bot.compact()
     assert await bot.texts(KEY, "summaries") == ["Slate and gutters."]
+
+
+async def test_the_rest_of_a_message_is_recalled_beside_its_fact(bot, telegram, claude):
+    claude.script("Noted.")
+    claude.script_for("Extraction", extracted("I live in Lyon"))
+    await bot.ask(telegram, ADA, "I live in Lyon. The boiler is a Vaillant.")
+    await bot.compact()
+    await bot.ask(telegram, ADA, "/new")
+    await bot.ask(telegram, ADA, "which boiler?")
+    assert "Vaillant" in claude.chats[-1].text
