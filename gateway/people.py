@@ -61,7 +61,10 @@ class People:
 
     def describe(self, tx: Transaction, found: Sequence[Session]) -> Sequence[Person]:
         decisions = access.decisions(tx, [session.profile.user for session in found])
-        return [Person(s, self._access(s.profile.user, decisions[s.profile.user])) for s in found]
+        return [
+            Person(s, access_of(s.profile.user, decisions[s.profile.user], self._settings))
+            for s in found
+        ]
 
     async def decide(self, user: str, *, allowed: bool) -> None:
         """`user` may be a whole Slack workspace."""
@@ -101,11 +104,6 @@ class People:
         receipt = await self._store.read(erasure.receipt, receipt.id)
         return receipt_as_json(receipt, self._store, user) | ({"told": all(told)} if told else {})
 
-    def _access(self, user: str, decision: bool | None) -> Access:
-        if is_allowed(user, decision, self._settings):
-            return "allowed"
-        return "blocked" if decision is False else "not approved"
-
     async def _tell(self, address: Address, reply: Reply) -> bool:
         """From here and now: to queue it would be to keep the person's address."""
         channel = await asyncio.to_thread(platforms.connect, address.platform, self._settings)
@@ -142,6 +140,12 @@ def is_allowed(user: str, decision: bool | None, settings: Settings) -> bool:
         return decision
     listed = user in settings.allow or access.workspace_of(user) in settings.allow
     return listed or settings.access == "open" or userkeys.is_local(user)
+
+
+def access_of(user: str, decision: bool | None, settings: Settings) -> Access:
+    if is_allowed(user, decision, settings):
+        return "allowed"
+    return "blocked" if decision is False else "not approved"
 
 
 def farewell(receipt_id: str) -> Reply:

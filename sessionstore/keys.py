@@ -93,6 +93,15 @@ class KeyStore:
             return seal
         raise Erased(session_id)
 
+    def seals(self, session_ids: Sequence[str]) -> dict[str, Seal | None]:
+        """Like `load`, but content with the keys that are cached."""
+        with self._cache_lock:
+            cached: dict[str, Seal | None] = {
+                name: self._seals[name] for name in session_ids if name in self._seals
+            }
+        absent = [name for name in session_ids if name not in cached]
+        return cached | self.load(absent) if absent else cached
+
     def load(self, session_ids: Sequence[str]) -> dict[str, Seal | None]:
         """Many keys in a few queries. A tombstone gives None, and a missing key no entry."""
 

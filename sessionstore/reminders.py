@@ -13,7 +13,7 @@ from sessionstore.transaction import Transaction
 def due(tx: Transaction, most: int) -> list[Reminder]:
     query = REMINDERS.select.where(REMINDERS.c.due_at <= tx.now).order_by(REMINDERS.c.due_at)
     rows = tx.run(query.limit(most)).all()
-    seals = tx.keys.load([row.session_id for row in rows])
+    seals = tx.keys.seals([row.session_id for row in rows])
     return [REMINDERS.decode(tx, row) for row in rows if seals.get(row.session_id)]
 
 

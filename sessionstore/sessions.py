@@ -140,7 +140,7 @@ def count_without_keys(tx: Transaction) -> int:
 
 
 def decode_many(tx: Transaction, rows: Sequence[AnyRow]) -> list[Session]:
-    seals = tx.keys.load([row.id for row in rows])
+    seals = tx.keys.seals([row.id for row in rows])
     return [decode(tx, row) for row in rows if seals.get(row.id)]
 
 

@@ -27,7 +27,9 @@ _cut = (
     .where(_of_conversation, _in_window, TURNS.c.seq <= bindparam("through"))
     .values(in_window=False)
 )
-_last_time = select(TURNS.c.at).where(TURNS.of_session).order_by(TURNS.c.seq.desc()).limit(1)
+_last_time = (
+    select(TURNS.c.at).where(_of_conversation, _in_window).order_by(TURNS.c.seq.desc()).limit(1)
+)
 _readable = TURNS.select.where(visible(schema.turns))
 
 
@@ -51,9 +53,9 @@ def window(tx: Transaction, scope: Scope, conversation: str, most: int) -> list[
     return TURNS.load(tx, _window, thread=conversation, most=most, **values)[::-1]
 
 
-def last_time(tx: Transaction, session_id: str) -> float:
-    """The time of the turn that was stored last, or 0."""
-    return tx.run(_last_time, session=session_id).scalar() or 0.0
+def last_time(tx: Transaction, session_id: str, conversation: str) -> float:
+    """The time of the window's last turn, or 0."""
+    return tx.run(_last_time, session=session_id, thread=conversation).scalar() or 0.0
 
 
 def cut_window(tx: Transaction, session_id: str, conversation: str, through: int = 2**62) -> None:

@@ -179,5 +179,5 @@ async def _stop(visit: Visit, draft: Draft, preview: Preview) -> None:
     draft.heard = draft.heard or await hearing.hear(visit, None)
     draft.notice, draft.effects = None, Effects()
     seen = preview.shown or preview.handle
-    draft.text = f"{preview.shown}\n\n{notices.STOPPED_MARK}".strip() if seen else ""
+    draft.text = preview.shown.rstrip() + notices.STOPPED_MARK if seen else ""
     draft.stopped = True

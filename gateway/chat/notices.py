@@ -68,4 +68,4 @@ OUT_OF_BUDGET = {
     "bot": failure("This bot has used its token budget for today. It resets at midnight UTC."),
 }
 LENGTH_MARK = "_(The answer was cut off at its length limit.)_"
-STOPPED_MARK = "_(Stopped.)_"
+STOPPED_MARK = "…"

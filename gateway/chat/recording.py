@@ -89,7 +89,7 @@ def commit(tx: Transaction, visit: Visit, record: Record) -> None:
 
 def _turns(tx: Transaction, conversation: Conversation, record: Record) -> list[Turn]:
     # Time never runs backwards, so a message sent during the last reply is read after that reply.
-    at = min(turns.last_time(tx, conversation.session.id), tx.now)
+    at = min(turns.last_time(tx, conversation.session.id, conversation.id), tx.now)
     # Left in the window, a refused message would get the next ones refused too.
     in_window = record.draft.notice is not notices.REFUSED
     made = []

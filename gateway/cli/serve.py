@@ -1,6 +1,7 @@
 """`chatkeep serve`."""
 
 import asyncio
+import gc
 import signal
 from typing import TYPE_CHECKING
 
@@ -23,4 +24,7 @@ async def _serve(settings: "Settings") -> None:
     from gateway.serving import serving
 
     async with serving(settings):
+        # A full collection would otherwise walk every SDK's classes, and stall all replies.
+        gc.collect()
+        gc.freeze()
         await stop.wait()

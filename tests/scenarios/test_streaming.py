@@ -144,7 +144,7 @@ async def test_a_stopped_reply_keeps_what_was_shown(bot, telegram, claude):
     await telegram.until(lambda: "One two" in str(telegram.drafts_to(ADA)))
     await telegram.stop_generation(ADA)
     await bot.idle()
-    assert telegram.texts_to(ADA)[0].split() == ["One", "two", "(Stopped.)"]
+    assert telegram.texts_to(ADA) == ["One two…", "Stopped."]
 
 
 async def test_stop_does_not_move_a_message_out_of_incognito(bot, telegram):
