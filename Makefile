@@ -1,0 +1,49 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: run test lint bench recall chaos compare constraints
+
+run: $(VENV)/installed
+	@$(BIN)/chatkeep $(ARGS)
+
+test: $(VENV)/installed-dev
+	$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/installed-dev
+	$(BIN)/python -m tests.benchmarks.speed $(ARGS)
+
+recall: $(VENV)/installed-dev
+	$(BIN)/python -m tests.benchmarks.recall $(DATA)
+
+chaos: $(VENV)/installed-dev
+	$(BIN)/python -m tests.processes.chaos $(ARGS)
+
+compare: $(VENV)/installed-dev
+	$(BIN)/python -m tests.benchmarks.compare $(DATA) $(ARGS)
+
+# The newest versions that pyproject.toml allows.
+constraints:
+	$(PYTHON) -m venv --clear .venv-constraints
+	.venv-constraints/bin/python -m pip install --quiet -e '.[dev]'
+	.venv-constraints/bin/python -m pip freeze --exclude-editable > constraints.txt
+	rm -r .venv-constraints
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing chatkeep into $(VENV)…" >&2
+	@$(INSTALL) -e . >&2
+	@touch $@
+
+$(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e '.[dev]'
+	@touch $@ $(VENV)/installed
