@@ -1,9 +1,9 @@
 """The gateway: channels in, workers in the middle, channels out."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from channels.contract import Channel
+from channels.contract import Channel, Inbound, Message
 from gateway.chat.attachments import Attachments
 from gateway.chat.commands.conversation import ConversationCommands
 from gateway.chat.commands.forgetting import Forgetting
@@ -15,12 +15,14 @@ from gateway.chat.context import Contexts
 from gateway.chat.delivery import Courier
 from gateway.chat.dispatcher import Dispatcher
 from gateway.chat.drafting import Drafting
+from gateway.chat.events import command_in
 from gateway.chat.exchange import Exchanges
 from gateway.chat.intake import Intake
 from gateway.chat.worker import Worker
 from gateway.coordination import Coordination
 from gateway.coordination.local import LocalCoordination
 from gateway.core import Core
+from gateway.memory.recall import QUESTION_CHARACTERS
 from gateway.model.transcription import Transcriber
 from gateway.receiving import Receiver
 from gateway.settings import reveal
@@ -46,9 +48,14 @@ class Gateway:
             store, self._courier, self.coordination, telemetry, settings, self.dispatcher.wake
         )
         self.receivers = [
-            Receiver(channel, self.intake.accept, store, settings.timing)
-            for channel in channels.values()
+            Receiver(channel, self.accept, store, settings.timing) for channel in channels.values()
         ]
+
+    async def accept(self, arrivals: Sequence[Inbound]) -> None:
+        """Store events durably. Meanwhile the other core can start on the first one's vector."""
+        if arrivals and isinstance(first := arrivals[0], Message) and not command_in(first):
+            self.core.embeddings.anticipate(first.text.strip()[:QUESTION_CHARACTERS])
+        await self.intake.accept(arrivals)
 
     @asynccontextmanager
     async def working(self) -> AsyncIterator[None]:

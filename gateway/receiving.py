@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from channels.contract import Accept, Channel
 from gateway.settings import Timing
-from gateway.tasks import Tasks
+from gateway.tasks import Tasks, surviving
 from sessionstore import roles
 from sessionstore.errors import StoreUnavailable
 from sessionstore.store import Store
@@ -32,7 +32,7 @@ class Receiver:
         try:
             while True:
                 # With the store away nobody can take the role over, so things stay as they are.
-                with suppress(StoreUnavailable):
+                with surviving():
                     held = await self._store.write(roles.hold, role, me, self._timing.lease)
                     self.standing_by = not held
                     if not held:

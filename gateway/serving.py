@@ -50,7 +50,7 @@ async def serving(settings: Settings, clock: Clock = time.time) -> AsyncIterator
         jobs.start()
         running.push_async_callback(jobs.stop)
         if public:
-            app = webhooks.create_app(gateway.channels, gateway.intake.accept)
+            app = webhooks.create_app(gateway.channels, gateway.accept)
             await start(listening(app, public))
 
         ports = private.getsockname()[1], public.getsockname()[1] if public else None

@@ -121,7 +121,7 @@ class Timing(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """A conversation is read for facts once it has been silent this long."""
     hold: NonNegativeFloat = 1.5
     """The wait for the rest of an album or a split paste."""
-    typing_after: NonNegativeFloat = 0.3
+    typing_after: NonNegativeFloat = 0.5
     preview_every: PositiveFloat = 0.7
     retry: PositiveFloat = 1
     """The first pause after a failure. Later pauses are multiples of it."""

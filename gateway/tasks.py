@@ -1,13 +1,14 @@
 """Background tasks that are neither lost to the garbage collector nor silent when they fail."""
 
 import asyncio
-from collections.abc import Coroutine
-from contextlib import suppress
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import structlog
 
 from gateway.logs import fault
+from sessionstore.errors import StoreUnavailable
 
 log = structlog.get_logger()
 
@@ -37,6 +38,17 @@ class Tasks:
         self._running.discard(task)
         if not task.cancelled() and (error := task.exception()):
             log.error("task_failed", **fault(error))
+
+
+@contextmanager
+def surviving() -> Iterator[None]:
+    """For one round of a loop that must never end. Health reports a store that is away."""
+    try:
+        yield
+    except StoreUnavailable:
+        pass
+    except Exception as error:
+        log.error("round_failed", **fault(error))
 
 
 async def wait_for(event: asyncio.Event, seconds: float) -> bool:

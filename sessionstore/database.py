@@ -80,9 +80,11 @@ class Database:
         """Each statement sees what is committed as it starts."""
         return self._run(work, begin=None)
 
-    def write(self, work: Callable[[Connection], T]) -> T:
+    def write(self, work: Callable[[Connection], T], *, durable: bool = True) -> T:
         """One transaction. `work` may run again after a rollback, so it must only touch SQL."""
-        return self._run(work, begin="BEGIN IMMEDIATE" if self.file else "BEGIN")
+        if not self.file:
+            return self._run(work, begin=lambda connection: connection.exec_driver_sql("BEGIN"))
+        return self._run(work, begin=lambda connection: _lock_sqlite(connection, durable=durable))
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
@@ -115,14 +117,16 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
 
-    def _run(self, work: Callable[[Connection], T], begin: str | None) -> T:
+    def _run(
+        self, work: Callable[[Connection], T], begin: Callable[[Connection], object] | None
+    ) -> T:
         attempts_left = _ATTEMPTS
         while True:
             attempts_left -= 1
             with self._faults_named(), self.engine.connect() as connection:
                 try:
                     if begin:
-                        connection.exec_driver_sql(begin)
+                        begin(connection)
                     result = work(connection)
                 except exc.DBAPIError as error:
                     lost_a_race = getattr(error.orig, "sqlstate", None) in _LOST_A_RACE
@@ -150,6 +154,13 @@ class Database:
             raise StoreUnavailable(f"the database {self} is unavailable: {cause}") from None
         except exc.TimeoutError:
             raise StoreUnavailable(f"the database {self} has no free connection") from None
+
+
+def _lock_sqlite(connection: Connection, *, durable: bool) -> None:
+    if connection.info.get("durable", True) != durable:
+        connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        connection.info["durable"] = durable
+    connection.exec_driver_sql("BEGIN IMMEDIATE")
 
 
 def _sqlite(file: Path) -> Engine:

@@ -104,15 +104,19 @@ def check(tx: Transaction, lease: Lease) -> Session:
     return sessions.decode(tx, row)
 
 
-def next_work(tx: Transaction, lease: Lease) -> Work | None:
-    """What there is to do. If nothing, the lease ends under the same lock that arrivals take."""
+def work_at_hand(tx: Transaction, lease: Lease) -> Work | None:
     session = check(tx, lease)
     if unsent := outbox.unsent(tx, session.id):
         return Work(session, unsent, ())
-    if waiting := inbox.waiting(tx, session.id):
-        return Work(session, (), waiting)
-    tx.run(_release, session=session.id, token=lease.token, due=None)
-    return None
+    waiting = inbox.waiting(tx, session.id)
+    return Work(session, (), waiting) if waiting else None
+
+
+def next_work(tx: Transaction, lease: Lease) -> Work | None:
+    """What there is to do. If nothing, the lease ends under the same lock that arrivals take."""
+    if not (work := work_at_hand(tx, lease)):
+        tx.run(_release, session=lease.session_id, token=lease.token, due=None)
+    return work
 
 
 def release(tx: Transaction, lease: Lease, due_at: float, seen: int | None = None) -> None:

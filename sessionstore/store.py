@@ -82,6 +82,18 @@ class Store:
         work = self._bound(function, *args, **kwargs)
         return await asyncio.wrap_future(self._threads.submit(self.database.read, work))
 
+    async def glance(
+        self, function: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """A read of a bounded handful of rows.
+
+        On SQLite it runs in place. A reader there waits for no lock, and in a thread the driver
+        would hand over the interpreter lock for every column, which doubles the cost.
+        """
+        if self._writer:
+            return self.database.read(self._bound(function, *args, **kwargs))
+        return await self.read(function, *args, **kwargs)
+
     async def write(
         self, function: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
@@ -90,6 +102,18 @@ class Store:
         if self._writer:
             return await asyncio.wrap_future(self._writer.submit(work))
         return await asyncio.wrap_future(self._threads.submit(self.database.write, work))
+
+    async def jot(
+        self, function: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """A write that only running processes care about, such as a lease.
+
+        On SQLite it is not synced to disk: a power cut that lost it would end them all too.
+        """
+        if self._writer:
+            work = self._bound(function, *args, **kwargs)
+            return await asyncio.wrap_future(self._writer.submit(work, durable=False))
+        return await self.write(function, *args, **kwargs)
 
     def close(self) -> None:
         if self._writer:

@@ -1,6 +1,5 @@
 """What the model is told along with a new message, and the order in which it is told."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -52,12 +51,9 @@ class Contexts:
 
     async def gather(self, conversation: Conversation, heard: Heard) -> Context:
         asked = heard.text[:QUESTION_CHARACTERS]
-        embedding = asyncio.ensure_future(self._embeddings.embed(asked))
-        try:
-            shown, important, spent = await self._store.read(self._read, conversation)
-            embedded = await embedding
-        finally:
-            embedding.cancel()
+        embedding = self._embeddings.begin(asked)
+        shown, important, spent = await self._store.glance(self._read, conversation)
+        embedded = await self._embeddings.finish(embedding, asked)
         # With no model to read the window, what it holds must be found like anything else.
         known = important if self._settings.has_model else []
         leave_out = [*shown.whole, *known] if self._settings.has_model else []

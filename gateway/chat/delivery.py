@@ -81,7 +81,7 @@ class Courier:
             delivery = replace(_deliveries.validate_python(row.delivery), maybe_sent=row.maybe_sent)
             waited = await self._take_turn(delivery.address)
             if waited or not hold.safe:
-                await self._store.read(leases.check, hold.lease)
+                await self._store.glance(leases.check, hold.lease)
             hold.sending = True
             again = await self._attempt(row, delivery)
             if again:

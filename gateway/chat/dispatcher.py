@@ -3,13 +3,11 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection
-from contextlib import suppress
 
 from gateway.chat.holding import Hold
 from gateway.settings import Settings
-from gateway.tasks import Tasks, wait_for
+from gateway.tasks import Tasks, surviving, wait_for
 from sessionstore import leases
-from sessionstore.errors import StoreUnavailable
 from sessionstore.store import Store
 
 # Beyond those that can be waiting on the model, so that commands and sends are not held up.
@@ -49,7 +47,7 @@ class Dispatcher:
     async def claim_forever(self) -> None:
         while True:
             self._look.clear()
-            with suppress(StoreUnavailable):
+            with surviving():
                 await self.claim()
             await wait_for(self._look, self._timing.poll)
 
@@ -58,7 +56,7 @@ class Dispatcher:
         self._crowded = True
         if room > 0 and self._platforms:
             safe_until = self._safe_until()
-            claimed = await self._store.write(
+            claimed = await self._store.jot(
                 leases.claim,
                 self._platforms,
                 room,
@@ -75,12 +73,12 @@ class Dispatcher:
         while True:
             await asyncio.sleep(self._timing.lease / 5)
             if holds := list(self._holds.values()):
-                with suppress(StoreUnavailable):
+                with surviving():
                     await self._renew(holds)
 
     async def _renew(self, holds: list[Hold]) -> None:
         safe_until = self._safe_until()
-        held = await self._store.write(leases.renew, [h.lease for h in holds], self._timing.lease)
+        held = await self._store.jot(leases.renew, [h.lease for h in holds], self._timing.lease)
         for hold in holds:
             hold.safe_until = safe_until if hold.lease in held else 0
             # This also finds an arrival whose wake-up was lost.

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -59,6 +59,9 @@ class Draft:
     tool_calls: list[dict[str, Any]] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
 
+    on_waiting: Callable[[], None] = lambda: None
+    """Called as a wait for a file or the model begins."""
+
     @contextmanager
     def timing(self, step: str) -> Iterator[None]:
         started = time.perf_counter()
@@ -91,6 +94,8 @@ class Drafting:
     async def write(self, visit: Visit, draft: Draft) -> None:
         """Raises ModelUnavailable. Every other failure of the model becomes a notice."""
         conversation = visit.conversation
+        if any(item.speech and item.speech.attachments for item in visit.items):
+            draft.on_waiting()
         with draft.timing("files"):
             heard = draft.heard = await hearing.hear(visit, self._attachments)
         if not heard.utterances:
@@ -121,6 +126,7 @@ class Drafting:
         suspect = visit.items[0].row.crashes > 0
         if suspect:
             await self._store.write(visit.note, at_model=True)
+        draft.on_waiting()
         try:
             await self._converse(models, models.chat.converse(prompt), visit, draft)
         except BadCredentials as error:

@@ -129,7 +129,7 @@ class Exchanges:
                 return None
             poked.clear()
             with suppress(StoreUnavailable):
-                batch = next_batch(await self._store.read(_queue, visit), self._timing.hold)
+                batch = next_batch(await self._store.glance(_queue, visit), self._timing.hold)
                 if batch.stopped:
                     return _Ending.STOPPED
                 untouched = not (preview.shown or draft.tool_calls or writing.done())

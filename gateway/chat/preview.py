@@ -27,18 +27,22 @@ class Preview:
         self._settings = settings
         self._over = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
-        self._timer = asyncio.get_running_loop().call_later(
-            settings.timing.typing_after, self._start
-        )
+        self._timer: asyncio.TimerHandle | None = None
+        draft.on_waiting = self._start_soon
         self.handle = visit.preview
         self.shown = ""
 
     async def end(self) -> None:
         """Waits for a call under way: cancelled, it could leave a message that nobody knows of."""
-        self._timer.cancel()
+        if self._timer:
+            self._timer.cancel()
         self._over.set()
         if self._task:
             await self._task
+
+    def _start_soon(self) -> None:
+        loop, delay = asyncio.get_running_loop(), self._settings.timing.typing_after
+        self._timer = self._timer or loop.call_later(delay, self._start)
 
     def _start(self) -> None:
         self._task = asyncio.create_task(self._run())
@@ -73,7 +77,7 @@ class Preview:
         if not await self._visit.courier.spare(self._visit.address):
             return False
         # An erased person sees no more of the reply.
-        await self._store.read(self._visit.begin)
+        await self._store.glance(self._visit.begin)
         return not self._over.is_set()
 
     def _pause(self) -> float:

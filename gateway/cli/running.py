@@ -19,18 +19,19 @@ T = TypeVar("T")
 ACTOR = "the command line"
 
 
-def run(work: Callable[["Settings"], Awaitable[T]], *, log_level: str | None = "error") -> T:
-    """A `log_level` of None follows the settings."""
-    from gateway import logs
+def run(work: Callable[["Settings"], Awaitable[T]], *, as_server: bool = False) -> T:
+    """A server logs as the settings say, and any other command only its errors."""
+    from gateway import logs, tuning
     from gateway.settings import Settings
 
     async def main() -> T:
         settings = Settings.load()
-        logs.configure(log_level or settings.log_level)
+        logs.configure(settings.log_level if as_server else "error")
         return await work(settings)
 
     try:
-        return asyncio.run(main())
+        with asyncio.Runner(loop_factory=tuning.event_loop if as_server else None) as runner:
+            return runner.run(main())
     except Erased:
         fail("the person was erased while this ran")
     except (ChatkeepError, StoreError) as error:

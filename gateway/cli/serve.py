@@ -1,10 +1,10 @@
 """`chatkeep serve`."""
 
 import asyncio
-import gc
 import signal
 from typing import TYPE_CHECKING
 
+from gateway import tuning
 from gateway.cli.running import run
 
 if TYPE_CHECKING:
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def serve() -> None:
     """Run the configured channels, the workers, the jobs and the admin listener."""
-    run(_serve, log_level=None)
+    run(_serve, as_server=True)
 
 
 async def _serve(settings: "Settings") -> None:
@@ -21,10 +21,10 @@ async def _serve(settings: "Settings") -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
 
+    tuning.before_start()
     from gateway.serving import serving
 
-    async with serving(settings):
-        # A full collection would otherwise walk every SDK's classes, and stall all replies.
-        gc.collect()
-        gc.freeze()
+    async with serving(settings) as server:
+        loading = asyncio.create_task(server.gateway.core.embeddings.load())
+        loading.add_done_callback(lambda _: tuning.after_start())
         await stop.wait()

@@ -28,7 +28,7 @@ def mcp(
         note("Waiting for an MCP client: this belongs in an agent's settings. Ctrl-D ends it.")
     from gateway.service.mcp_server import serve
 
-    run(lambda settings: serve(settings, key), log_level="warning")
+    run(lambda settings: serve(settings, key))
 
 
 @tokens.command()

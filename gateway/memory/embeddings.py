@@ -6,6 +6,7 @@ and the vectors that were missed are made once the model is there.
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -21,9 +22,9 @@ from gateway.memory.search.passages import spans
 from gateway.model.contract import ModelError
 from gateway.models import NEEDS_OPENAI_EXTRA
 from gateway.settings import Settings, reveal
-from gateway.tasks import wait_for
+from gateway.tasks import surviving, wait_for
 from sessionstore import memories, sessions
-from sessionstore.errors import Erased, MissingKey, Stale, StoreUnavailable
+from sessionstore.errors import Erased, MissingKey, Stale
 from sessionstore.memories import Vectors
 from sessionstore.records import Memory
 from sessionstore.store import Store
@@ -35,7 +36,7 @@ _ROWS_AT_ONCE = 128
 # Few enough that a question never waits long behind them.
 _PASSAGES_AT_ONCE = 4
 _REMOTE_PASSAGES_AT_ONCE = 32
-_GATHER_SECONDS = 2
+_LONGEST_WAIT_SECONDS = 30
 _SWEEP_SECONDS = 300
 
 
@@ -66,6 +67,9 @@ class Embeddings:
         self._model: _Loaded | None = None
         self._loading: Future[_Loaded] | None = None
         self._threads = ThreadPoolExecutor(8 if self._remote else 1, thread_name_prefix="embed")
+        self._latest: Future[embedding.Vectors] | None = None
+        self._anticipated: tuple[int, Future[embedding.Vectors] | None] | None = None
+        self._asked_at = 0.0
         self._behind: set[str] = set()
         self._fell_behind = asyncio.Event()
 
@@ -85,14 +89,32 @@ class Embeddings:
             self.state, self.problem = "ready", None
 
     async def embed(self, question: str) -> Embedded | None:
-        if not (model := self._model):
+        return await self.finish(self.begin(question), question)
+
+    def anticipate(self, question: str) -> None:
+        """Use an idle moment on a message that is still being stored. It stays in this process."""
+        if not self._remote and (self._latest is None or self._latest.done()):
+            self._anticipated = hash(question), self.begin(question)
+
+    def begin(self, question: str) -> Future[embedding.Vectors] | None:
+        self._asked_at = time.monotonic()
+        if self._anticipated and self._anticipated[0] == hash(question):
+            (_, started), self._anticipated = self._anticipated, None
+            return started
+        self._latest = self._threads.submit(self._model.question, question) if self._model else None
+        return self._latest
+
+    async def finish(
+        self, begun: Future[embedding.Vectors] | None, question: str
+    ) -> Embedded | None:
+        if not (begun and self._model):
             return None
         try:
-            vector = await asyncio.wrap_future(self._threads.submit(model.question, question))
+            vector = begun.result() if begun.done() else await asyncio.wrap_future(begun)
         except ModelError as error:
             log.warning("embedding_failed", cause=str(error))
             return None
-        reusable = model.symmetric and spans(question) == [(0, len(question))]
+        reusable = self._model.symmetric and spans(question) == [(0, len(question))]
         return Embedded(vector, Vectors(self.name, embedding.pack(vector)) if reusable else None)
 
     def note(self, session_id: str) -> None:
@@ -105,11 +127,10 @@ class Embeddings:
         """Until cancelled: make the vectors that are missing, or are another model's."""
         while self.state != "off":
             await self.load()
-            try:
+            with surviving():
                 await self.catch_up_everyone()
                 await self._follow_notes()
-            except StoreUnavailable:
-                await asyncio.sleep(_GATHER_SECONDS)
+            await asyncio.sleep(self._settings.timing.poll)
 
     async def catch_up_everyone(self) -> None:
         if self._model:
@@ -149,11 +170,18 @@ class Embeddings:
         loop = asyncio.get_running_loop()
         sweep_at = loop.time() + _SWEEP_SECONDS
         while await wait_for(self._fell_behind, sweep_at - loop.time()) and loop.time() < sweep_at:
-            await asyncio.sleep(_GATHER_SECONDS)
+            await self._lull()
             self._fell_behind.clear()
             behind, self._behind = self._behind, set()
             for session_id in behind:
                 await self.catch_up(session_id)
+
+    async def _lull(self) -> None:
+        """Replies are in the window for now, so their vectors can wait while people are asking."""
+        for _ in range(_LONGEST_WAIT_SECONDS):
+            await asyncio.sleep(1)
+            if time.monotonic() - self._asked_at > 0.5:
+                return
 
     async def _vectors_of(
         self, model: _Loaded, rows: Sequence[Memory]

@@ -20,6 +20,7 @@ from sessionstore.transaction import DAY, Transaction
 
 # A cold index is built in steps of this many numbers, with other people's reads in between.
 _STEP = 400
+_SMALL = 2000
 _IDLE_SECONDS = 3600
 _OVERHEAD_BYTES = 8192
 
@@ -43,6 +44,11 @@ class PersonIndex:
     lock: threading.Lock = field(default_factory=threading.Lock)
     _cursors: dict[str, _Cursor] = field(default_factory=dict)
     _started_at: float = 0
+
+    @property
+    def is_small(self) -> bool:
+        """Built, and quicker to search than to hand to a thread."""
+        return 0 < len(self.index) <= _SMALL
 
     def catch_up(self, tx: Transaction, session_id: str, model: str) -> bool:
         """Take one step. True once the index is current."""

@@ -51,6 +51,8 @@ class Recall:
     ) -> list[Excerpt]:
         person = self._indexes.of(scope.session_id)
         found = None
+        if person.is_small and not person.lock.locked():
+            found = await self._store.glance(self._find, person, scope, question, embedded)
         while found is None:
             found = await self._store.read(self._find, person, scope, question, embedded)
         self._indexes.weigh(scope.session_id)

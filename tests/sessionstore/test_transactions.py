@@ -127,3 +127,16 @@ async def test_the_store_outlasts_a_restart_of_its_server(store, postgresql):
     postgresql.start()
     await store.write(say, ADA, "after")
     assert await store.read(said, ADA) == ["before", "after"]
+
+
+@pytest.mark.parametrize("database_urls", ["sqlite"], indirect=True)
+async def test_a_write_is_synced_even_right_after_one_that_need_not_be(store):
+    def synchronous(tx):
+        return tx.connection.exec_driver_sql("PRAGMA synchronous").scalar()
+
+    normal, full = 1, 2
+    for _ in range(20):
+        assert await store.jot(synchronous) == normal
+        assert await store.write(synchronous) == full
+        _, durable = await asyncio.gather(store.jot(synchronous), store.write(synchronous))
+        assert durable == full
