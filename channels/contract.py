@@ -59,6 +59,8 @@ class Message:
     """There is evidence that the rest is on its way: an album, a split paste, a bare photo."""
     anonymous: bool = False
     """Sent in a chat's name. `address.user` is then no person, and must get no memory."""
+    forwarded: bool = False
+    """The words are somebody else's, and say nothing of the sender."""
     type: Literal["message"] = "message"
 
 
@@ -244,7 +246,10 @@ class KnowsContext(Protocol):
         """Raises ChannelError."""
 
     async def thread(self, message: Message) -> Sequence[Quote]:
-        """The parent and the latest messages before this one, oldest first. Raises ChannelError."""
+        """The parent and the latest messages before this one, oldest first. Raises ChannelError.
+
+        The sender's own exchanges with the bot are left out.
+        """
 
 
 @runtime_checkable

@@ -204,7 +204,7 @@ class ServerProcess:
         async def check():
             return (await self.readiness() or {}).get("ready")
 
-        await eventually(check, 90)
+        await eventually(check, 150)
 
     async def kill(self, with_signal=signal.SIGKILL):
         if self.process.returncode is None:

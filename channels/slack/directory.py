@@ -7,7 +7,7 @@ from cachetools import LRUCache, TTLCache
 
 from channels.contract import Address, ChannelError, Message, Profile, Quote
 from channels.payloads import Json
-from channels.slack.api import WebApi
+from channels.slack.api import Identity, WebApi
 from channels.slack.parse import timestamp_of, words_of
 
 _LATEST_IN_THREAD = 20
@@ -39,7 +39,10 @@ class Directory:
                 first = [said]
             elif float(said["ts"]) < float(ts):
                 latest.append(said)
-        spoken = [(said, words) for said in (*first, *latest) if (words := words_of(said))]
+        heard = _without_own_exchanges(
+            [*first, *latest], message.address, await self._api.identity()
+        )
+        spoken = [(said, words) for said in heard if (words := words_of(said))]
         return [Quote(await self._author(said), words) for said, words in spoken]
 
     def note(self, address: Address) -> None:
@@ -61,6 +64,23 @@ class Directory:
         with suppress(ChannelError, KeyError):
             return (await self.profile(said["user"])).name
         return "someone"
+
+
+def _without_own_exchanges(thread: list[Json], asker: Address, bot: Identity) -> list[Json]:
+    """The asker's talk with the bot comes from memory, so that what they forgot stays forgotten."""
+    all_for_bot = asker.private or (thread and thread[0].get("user") == bot.bot_user_id)
+    kept, answering_asker = [], False
+    for said in thread:
+        is_parent = said["ts"] == asker.thread
+        if said.get("user") == bot.bot_user_id:
+            own = answering_asker
+        elif (all_for_bot and not is_parent) or f"<@{bot.bot_user_id}>" in said.get("text", ""):
+            own = answering_asker = asker.user.endswith(f":{said.get('user')}")
+        else:
+            own = False
+        if not own:
+            kept.append(said)
+    return kept
 
 
 def is_unresolved(address: Address) -> bool:

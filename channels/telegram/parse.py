@@ -79,6 +79,7 @@ class Parser:
             quote=quote,
             expects_more="media_group_id" in raw or bare_photo or _is_cut(raw),
             anonymous=anonymous,
+            forwarded="forward_origin" in raw,
         )
         return message, aimed
 

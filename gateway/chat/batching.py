@@ -7,15 +7,17 @@ at once without reordering anything: the messages before them are kept, but not 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from channels.contract import Press
+from channels.contract import Deletion, Edit
 from gateway.chat.events import Queued, same_conversation
 from gateway.text import MAX_MESSAGE_BYTES, size
 
 MAX_MESSAGES = 20
 CRASHES_BEFORE_SETTING_ASIDE = 3
 
-# These do not depend on the messages before them, so they need not wait out a model's outage.
-_OVERTAKING = {"forgetme", "yes", "no", "confirm", "cancel", "export", "usage", "help", "start"}
+# These bear on the messages before them, so they wait even while the model is away.
+_IN_ORDER = {"forget", "incognito", "history", "new"}
+# These bear on nothing that waits.
+_INDEPENDENT = {"forgetme", "export", "usage", "help", "start"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,8 @@ def next_batch(queue: Sequence[Queued], hold_seconds: float) -> Batch:
     later = queue[len(run) :]
     if any(_stops(item, first) for item in later):
         return Batch(run, stopped=True)
-    if first.row.failing_since and (urgent := next(filter(_overtakes, later), None)):
+    # A crash is blamed on the first event, so after one nothing may pass it.
+    if first.row.failing_since and not first.row.crashes and (urgent := _overtaking(later)):
         return Batch([urgent])
     last = run[-1]
     expects_more = last.speech and last.speech.expects_more and not later
@@ -63,5 +66,14 @@ def _stops(item: Queued, message: Queued) -> bool:
     return item.verb == "stop" or (item.verb == "new" and here)
 
 
-def _overtakes(item: Queued) -> bool:
-    return isinstance(item.event, Press) or item.verb in _OVERTAKING
+def _overtaking(later: Sequence[Queued]) -> Queued | None:
+    """What need not wait out an outage. A yes never passes the command that it may answer."""
+    held_up = False
+    for item in later:
+        if item.speech:
+            continue
+        if item.verb in _IN_ORDER or isinstance(item.event, Edit | Deletion):
+            held_up = True
+        elif not held_up or item.verb is None or item.verb in _INDEPENDENT:
+            return item
+    return None

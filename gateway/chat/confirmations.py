@@ -71,9 +71,11 @@ def ask(
             expires_at=tx.now + LIFETIME_SECONDS,
         ),
     )
+    how = f"Confirm with {slash(address)}yes, or cancel with {slash(address)}no"
+    where = ", in this thread" if address.thread else ""
     signed = f"{token}:{_tag(tx.keys, token, address.user)}"
     return Reply(
-        f"{question}\n\nConfirm with {slash(address)}yes, or cancel with {slash(address)}no.",
+        f"{question}\n\n{how}{where}.",
         markdown=False,
         buttons=(Button("Yes", f"yes:{signed}"), Button("No", f"no:{signed}")),
     )

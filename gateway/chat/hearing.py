@@ -22,6 +22,7 @@ class Utterance:
     pieces: tuple[Piece, ...]
     at: float
     files: Sequence[Opened]
+    own: bool
 
     def for_memory(self, descriptions: Mapping[int, str]) -> str:
         """`descriptions` are by the file's `id`."""
@@ -91,7 +92,8 @@ def _utterance(
         # A secret may straddle two messages, which then cannot be told apart.
         pieces = [Piece(message.id, 0, len(whole.text)) for message in messages]
     files = [file for some in opened for file in some if not (file.problem or file.speech)]
-    return Utterance(whole.text, tuple(pieces), at, files), whole.kinds
+    own = not any(message.forwarded for message in messages)
+    return Utterance(whole.text, tuple(pieces), at, files, own), whole.kinds
 
 
 async def _open_files(

@@ -94,7 +94,8 @@ class Intake:
         if standing.erased_at and _sent_before(event, standing.erased_at):
             return _Verdict("erased")
         if flooding:
-            return _Verdict("flood", notice=notices.TOO_FAST)
+            # Slack also reports edits of messages that were never meant for the bot.
+            return _Verdict("flood", notice=None if isinstance(event, Edit) else notices.TOO_FAST)
         if isinstance(event, Message | Edit) and size(event.text) > MAX_MESSAGE_BYTES:
             return _Verdict("too_long", notice=notices.TOO_LONG)
         name = clean(event.name) if isinstance(event, Message) else ""
@@ -109,13 +110,16 @@ class Intake:
     def _turn_away(
         self, tx: Transaction, event: Inbound, standing: access.Standing
     ) -> _Verdict | None:
+        allowed = is_allowed(event.address.user, standing.allowed, self._settings)
+        if isinstance(event, Edit) and not allowed:
+            return _Verdict("ignored")
         if not isinstance(event, Message):
             # Edits, deletions and presses only ever bear on what is already kept.
             meant = not isinstance(event, Press) or confirmations.meant_for(event, tx.keys)
             return None if standing.session_id and meant else _Verdict("ignored")
         if event.anonymous:
             return _Verdict("anonymous", notice=notices.ANONYMOUS)
-        if is_allowed(event.address.user, standing.allowed, self._settings):
+        if allowed:
             return None
         command = events.command_in(event)
         if standing.session_id and command and command.verb in _PRIVACY_COMMANDS:
@@ -126,10 +130,16 @@ class Intake:
 
     async def _within_rate(self, event: Inbound) -> bool:
         per_minute = self._settings.user_rate_per_minute
-        if not per_minute or not isinstance(event, Message) or event.address.platform == "terminal":
+        if (
+            not per_minute
+            or not isinstance(event, Message | Edit)
+            or event.address.platform == "terminal"
+        ):
             return True
         # Commands count apart, so that /stop and /forgetme work for somebody over the limit.
-        if events.command_in(event):
+        if isinstance(event, Edit):
+            limit = Pace(f"edits {event.address.user}", per_minute + _EXTRA_COMMANDS, 60)
+        elif events.command_in(event):
             limit = Pace(f"commands {event.address.user}", per_minute + _EXTRA_COMMANDS, 60)
         else:
             limit = Pace(f"messages {event.address.user}", per_minute, 60)

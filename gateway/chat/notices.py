@@ -26,13 +26,12 @@ def redacted(kinds: Sequence[str]) -> str:
 
 
 def rejected(cause: object) -> Reply:
-    return failure(f"The model could not take this request: {cause}. Your message is kept.")
+    return failure(f"The model could not take this request: {cause}.")
 
 
 def bad_credentials(cause: object) -> Reply:
     return failure(
-        f"I can't use the model: {cause}. An admin needs to check the API key "
-        "(chatkeep doctor). Your message is kept."
+        f"I can't use the model: {cause}. An admin needs to check the API key (chatkeep doctor)."
     )
 
 
@@ -54,14 +53,14 @@ STILL_TRYING = plain(
     "The model isn't answering right now. Your message is saved, and I'll keep trying."
 )
 GAVE_UP = failure(
-    "Sorry, the model stayed unavailable and I've stopped trying. "
-    "Your message is kept; please ask again later."
+    "Sorry, the model stayed unavailable and I've stopped trying. Please ask again later."
 )
 CUT_OFF = failure("Sorry, the model's answer kept getting cut off. Please try again.")
 REFUSED = plain("The model declined to answer that. You could try putting it another way.")
 NOTHING_SAID = failure("The model gave an empty answer. Please try again.")
 SET_ASIDE = failure(
-    "Sorry, I kept failing on one of your messages, so I set it aside. An admin can retry it."
+    "Sorry, I kept failing on one of your messages, so I set it aside. "
+    "Please try putting it another way."
 )
 OUT_OF_BUDGET = {
     "person": failure("You've used your token budget for today. It resets at midnight UTC."),

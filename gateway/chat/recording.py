@@ -95,7 +95,11 @@ def _turns(tx: Transaction, conversation: Conversation, record: Record) -> list[
     made = []
     for said, text in record.messages:
         at = max(at, said.at)
-        made.append(conversation.turn("user", text, at, pieces=said.pieces, in_window=in_window))
+        made.append(
+            conversation.turn(
+                "user", text, at, pieces=said.pieces, own=said.own, in_window=in_window
+            )
+        )
     answer = conversation.turn(
         "assistant", record.answer, max(at, tx.now), notice=not record.by_model
     )

@@ -14,9 +14,11 @@ from gateway.chat.schedule import BadSchedule, Schedule
 from gateway.chat.visit import Visit
 from gateway.memory.redaction import redact
 from gateway.memory.tools import ToolFailed, ToolUse, Workbench, refuse_incognito
+from gateway.people import is_allowed
+from gateway.settings import Settings
 from gateway.text import clean
 from gateway.zones import find_zone
-from sessionstore import reminders, turns
+from sessionstore import access, reminders, turns
 from sessionstore.errors import Erased
 from sessionstore.records import Reminder
 from sessionstore.store import Store
@@ -79,8 +81,12 @@ async def fire_due(store: Store, wake: Callable[[str], None]) -> None:
                     wake(reminder.session_id)
 
 
-def announce(tx: Transaction, visit: Visit, due: ReminderDue) -> None:
+def announce(tx: Transaction, visit: Visit, due: ReminderDue, settings: Settings) -> None:
     visit.begin(tx)
+    user = due.address.user
+    if not is_allowed(user, access.standing(tx, user).allowed, settings):
+        visit.end(tx, [])
+        return
     text = f"⏰ Reminder: {due.text}"
     if tx.now - due.due_at > _LATE_SECONDS:
         text += f" (due {datetime.fromtimestamp(due.due_at, visit.conversation.zone):%d %b %H:%M})"

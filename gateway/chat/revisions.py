@@ -4,14 +4,16 @@ from dataclasses import replace
 
 from channels.contract import Deletion, Edit
 from gateway.chat import notices
+from gateway.chat.batching import MAX_MESSAGES
 from gateway.chat.visit import Visit
 from gateway.memory import forgetting
 from gateway.memory.forgetting import Target
 from gateway.memory.redaction import redact
+from gateway.memory.search.terms import terms
 from sessionstore import facts, memories, summaries, turns
 from sessionstore.records import Piece, Turn
 from sessionstore.store import Store
-from sessionstore.tables import FACTS
+from sessionstore.tables import FACTS, TRACES, TURNS
 from sessionstore.transaction import Transaction
 from sessionstore.visibility import INCOGNITO, Scope
 
@@ -45,21 +47,43 @@ def _correct(tx: Transaction, turn: Turn, message_id: str, text: str) -> bool:
     edited = _spliced(turn, message_id, text)
     if edited.text == turn.text or not edited.text.strip():
         return False
+    _drop_echo(tx, turn, edited)
     if turn.audience == INCOGNITO:
         memories.rewrite(tx, edited)
         return True
     memories.rewrite(tx, replace(edited, extract_at=tx.now))
     summaries.redo(tx, turn.session_id, turn.conversation, turn.day)
-    known = facts.readable(tx, Scope(turn.session_id), past=True)
-    FACTS.remove(tx, [fact.ref for fact in known if fact.sources == (turn.ref,)])
+    _withdraw_facts(tx, turn)
     return True
+
+
+def _drop_echo(tx: Transaction, turn: Turn, edited: Turn) -> None:
+    """The reply goes if it repeats words that the edit took out."""
+    removed = set(terms(turn.text)) - set(terms(edited.text))
+    following = [*range(turn.seq + 1, turn.exchange + MAX_MESSAGES + 1)]
+    query = TURNS.select.where(TURNS.among)
+    for later in TURNS.load(tx, query, session=turn.session_id, seqs=following):
+        is_reply = later.role == "assistant" and later.exchange == turn.exchange
+        if is_reply and removed.intersection(terms(later.text)):
+            TURNS.remove(tx, [later.ref])
+    TRACES.remove_where(tx, turn.session_id)
+
+
+def _withdraw_facts(tx: Transaction, turn: Turn) -> None:
+    """The turn is read again. Whatever its facts had superseded is current once more."""
+    known = facts.readable(tx, Scope(turn.session_id), past=True)
+    withdrawn = [fact for fact in known if fact.sources == (turn.ref,)]
+    FACTS.remove(tx, [fact.ref for fact in withdrawn])
+    for fact in known:
+        if ousted_by := next((w for w in withdrawn if w.at == fact.superseded_at), None):
+            FACTS.set(tx, [fact.ref], superseded_at=ousted_by.superseded_at)
 
 
 def _spliced(turn: Turn, message_id: str, text: str) -> Turn:
     old = next(piece for piece in turn.pieces if piece.message_id == message_id)
     if old.start == old.end and text:
         # A caption added to a bare photo.
-        text += "\n"
+        text = f"\n{text}" if old.start else f"{text}\n"
     shift = len(text) - (old.end - old.start)
 
     def moved(piece: Piece) -> Piece:

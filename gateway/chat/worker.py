@@ -12,12 +12,13 @@ from gateway.chat import notices, reminders, revisions
 from gateway.chat.batching import CRASHES_BEFORE_SETTING_ASIDE, next_batch
 from gateway.chat.commands.router import Commands
 from gateway.chat.delivery import Courier
-from gateway.chat.events import Event, Queued, Relayed, ReminderDue
+from gateway.chat.events import Event, Queued, Relayed, ReminderDue, encode
 from gateway.chat.exchange import Exchanges
 from gateway.chat.holding import Hold, Postponed
 from gateway.chat.visit import Visit
 from gateway.logs import fault
 from gateway.memory.conversations import Conversation
+from gateway.memory.redaction import redact
 from gateway.settings import Settings
 from gateway.storage import insist
 from gateway.tasks import wait_for
@@ -80,12 +81,12 @@ class Worker:
         return due_at
 
     async def _work(self, hold: Hold) -> float | None:
-        restarts = 0
+        restarts, work = 0, None
         while True:
             hold.poked.clear()
-            if not (work := await insist(self._store, leases.next_work, hold.lease)):
-                return None
             try:
+                if not (work := await self._next(hold.lease, just_sent=bool(work and work.unsent))):
+                    return None
                 if work.unsent:
                     await self._courier.deliver(hold, work.unsent)
                     restarts = 0
@@ -94,13 +95,18 @@ class Worker:
                 else:
                     restarts += await self._answer(hold, work, restarts)
             except Postponed as postponed:
-                seen = work.waiting[-1].seq if work.waiting else None
+                seen = work.waiting[-1].seq if work and work.waiting else None
                 await insist(self._store, leases.release, hold.lease, postponed.until, seen)
                 return postponed.until
             except Stale:
                 pass
             except StoreUnavailable:
                 await asyncio.sleep(self._settings.timing.retry)
+
+    async def _next(self, lease: Lease, *, just_sent: bool) -> Work | None:
+        """None once the lease is given back. Where work is likely, a look is cheaper."""
+        work = None if just_sent else await self._store.glance(leases.work_at_hand, lease)
+        return work or await self._store.jot(leases.next_work, lease)
 
     async def _answer(self, hold: Hold, work: Work, restarts: int) -> bool:
         """True if more arrived, and the reply must start again with all of it."""
@@ -110,15 +116,16 @@ class Worker:
             return False
         first = batch.items[0]
         event = first.event
-        session = await self._meet(hold.lease, work.session, event)
+        hopeless = first.row.crashes >= CRASHES_BEFORE_SETTING_ASIDE
+        session = work.session if hopeless else await self._meet(hold.lease, work.session, event)
         conversation = Conversation.at(event.address, session, self._store.keys, self._settings)
         channel = self._channels[session.platform]
         visit = Visit(hold, batch.items, conversation, channel, self._courier)
 
-        if first.row.crashes >= CRASHES_BEFORE_SETTING_ASIDE:
+        if hopeless:
             await self._store.write(_set_aside, visit)
         elif isinstance(event, ReminderDue):
-            await self._store.write(reminders.announce, visit, event)
+            await self._store.write(reminders.announce, visit, event, self._settings)
         elif isinstance(event, Relayed):
             await self._store.write(_relay, visit, event)
         elif isinstance(event, Edit | Deletion):
@@ -158,8 +165,16 @@ def _relay(tx: Transaction, visit: Visit, event: Relayed) -> None:
 
 
 def _set_aside(tx: Transaction, visit: Visit) -> None:
-    visit.note(tx, set_aside_at=tx.now, preview=None)
-    outbox.put(tx, visit.session.id, visit.pack(notices.SET_ASIDE))
+    """It is kept for an admin to retry, on the terms on which a turn would be kept."""
+    apology, event = visit.pack(notices.SET_ASIDE), visit.items[0].event
+    if visit.conversation.incognito:
+        visit.begin(tx)
+        visit.end(tx, apology)
+    else:
+        if isinstance(event, Message | Edit):
+            event = replace(event, text=redact(event.text).text)
+        visit.note(tx, set_aside_at=tx.now, preview=None, event=encode(event))
+        outbox.put(tx, visit.session.id, apology)
     log.error("message_set_aside", session=visit.session.id)
 
 

@@ -66,7 +66,9 @@ def source(memory: Memory, person: str, assistant: str) -> str:
         return "event"
     if memory.role == "assistant":
         return f"{assistant} said"
-    return f"{person} said" if memory.own else "imported chat"
+    if memory.own:
+        return f"{person} said"
+    return "imported chat" if memory.imported else "forwarded"
 
 
 def within_budget(excerpts: Sequence[Excerpt], known: Sequence[Fact] = ()) -> list[Excerpt]:

@@ -14,16 +14,17 @@ from pydantic import BaseModel
 
 from gateway.memory.echoes import Secret
 from gateway.memory.excerpts import searchable
-from gateway.memory.patterns import find_facts
+from gateway.memory.patterns import find_facts, same_claim
 from gateway.memory.search.terms import is_question, terms
 from gateway.text import counted, one_line, sentences
-from sessionstore import facts, memories, sessions, summaries
+from sessionstore import facts, memories, reminders, sessions, summaries
 from sessionstore.records import Fact, Memory, Ref, Summary, Turn
-from sessionstore.tables import CONFIRMATIONS, FACTS, IMPORTS, SUMMARIES, TRACES, TURNS
+from sessionstore.tables import CONFIRMATIONS, FACTS, IMPORTS, INBOX, SUMMARIES, TRACES, TURNS
 from sessionstore.transaction import Transaction
 from sessionstore.visibility import Scope
 
 _SHOWN = 5
+_SET_ASIDE = INBOX.c.set_aside_at.is_not(None)
 _Day = tuple[str, str, str]
 
 
@@ -45,6 +46,10 @@ class Plan:
     rebuilt: Sequence[Summary]
     lost: Sequence[Summary]
     """Summaries that cannot be made again whole, because their turns have expired."""
+    unasked: int
+    """How many of the person's messages go only because they say the same."""
+    reminded: bool
+    """A reminder mentions it. That stays, since the person may rely on it."""
     numbered_to: dict[str, int]
     """Each session's last sequence number when the plan was made."""
 
@@ -81,29 +86,21 @@ def plan(tx: Transaction, scope: Scope, target: Target) -> Plan:
     words = {turn.ref: frozenset(terms(turn.text)) for turn in turns}
     wanted = Secret.of(target.words)
 
-    named = [
-        turn for turn in turns if turn.ref in target.turns or wanted.restated_by(words[turn.ref])
-    ]
-    named_refs = {turn.ref for turn in named}
-    doomed_facts = [
-        fact
-        for fact in known
-        if fact.ref in target.facts
-        or wanted.restated_by(set(terms(fact.text)))
-        or (fact.sources and set(fact.sources) <= set(target.turns))
-        or (named_refs.intersection(fact.sources) and wanted.words.intersection(terms(fact.text)))
-    ]
-
+    named = [t for t in turns if t.ref in target.turns or wanted.restated_by(words[t.ref])]
+    doomed_facts = _facts_meant(known, target, wanted, {turn.ref for turn in named})
+    meant = {turn.ref for turn in named}.union(*(fact.sources for fact in doomed_facts))
     secrets = [Secret.of(fact.text) for fact in doomed_facts]
     secrets += [Secret.of(text) for turn in named for text in _statements(turn, target, wanted)]
-    sources = named_refs.union(*(fact.sources for fact in doomed_facts))
-    messages = [turn for turn in turns if turn.role == "user"]
-    # Said again but not yet read for facts, it would come back.
-    sources |= {t.ref for t in messages if any(s.restated_by(words[t.ref]) for s in secrets)}
-    others = [words[turn.ref] for turn in messages if turn.ref not in sources]
-    secrets = [secret.among(others) for secret in secrets]
 
-    doomed_turns = _exchanges_and_echoes(turns, words, sources, secrets)
+    messages = [turn for turn in turns if turn.role == "user"]
+    # To delete one message is not to forget each time that the same was said.
+    repeats = set() if target.turns else {t.ref for t in messages if _repeats(t, words, secrets)}
+    others = [words[turn.ref] for turn in messages if turn.ref not in meant | repeats]
+    secrets = [secret.among(others) for secret in secrets]
+    if target.turns:
+        secrets = [secret for secret in secrets if secret.telling]
+    doomed_turns = _exchanges_and_echoes(turns, words, meant | repeats, secrets)
+
     days = {_day(memory) for memory in [*doomed_facts, *doomed_turns]}
     covering = [
         summary
@@ -119,6 +116,11 @@ def plan(tx: Transaction, scope: Scope, target: Target) -> Plan:
         quotable=sorted(readable, key=lambda turn: (turn.at, turn.seq)),
         rebuilt=[summary for summary in covering if left[_day(summary)] >= summary.turn_count],
         lost=[summary for summary in covering if left[_day(summary)] < summary.turn_count],
+        unasked=sum(turn.role == "user" and turn.ref not in meant for turn in doomed_turns),
+        reminded=any(
+            wanted.restated_by(said) or any(secret.echoed_by(said) for secret in secrets)
+            for said in (set(terms(r.text)) for r in reminders.of_person(tx, scope.session_id))
+        ),
         numbered_to=numbered_to,
     )
 
@@ -157,12 +159,14 @@ def clear(tx: Transaction, session_id: str) -> None:
     for name in sessions.lock_person(tx, session_id):
         for rows in (TURNS, FACTS, SUMMARIES, IMPORTS, TRACES, CONFIRMATIONS):
             rows.remove_where(tx, name)
+        INBOX.remove_where(tx, name, _SET_ASIDE)
 
 
 def _drop_copies(tx: Transaction, session_id: str, days: set[_Day]) -> None:
-    """Traces and open questions quote memories, and a fingerprint would confirm a guess."""
+    """Traces, questions and set-aside messages may quote it. A fingerprint confirms a guess."""
     TRACES.remove_where(tx, session_id)
     CONFIRMATIONS.remove_where(tx, session_id)
+    INBOX.remove_where(tx, session_id, _SET_ASIDE)
     imported = IMPORTS.all(tx, session_id)
     IMPORTS.remove(tx, [i.ref for i in imported if (session_id, i.conversation, i.day) in days])
 
@@ -175,6 +179,35 @@ def _turns_within(tx: Transaction, scope: Scope) -> list[Turn]:
         for turn in TURNS.all(tx, progress.session_id)
         if scope.private or turn.audience == scope.audience
     ]
+
+
+def _facts_meant(
+    known: Sequence[Fact], target: Target, wanted: Secret, named: set[Ref]
+) -> list[Fact]:
+    meant = [
+        fact
+        for fact in known
+        if fact.ref in target.facts
+        or wanted.restated_by(set(terms(fact.text)))
+        or (fact.sources and set(fact.sources) <= set(target.turns))
+        or (named.intersection(fact.sources) and wanted.words.intersection(terms(fact.text)))
+    ]
+    if target.turns:
+        return meant
+    # The same may also be kept as the past, or for another audience.
+    return [f for f in known if f in meant or any(same_claim(f.text, m.text) for m in meant)]
+
+
+def _repeats(turn: Turn, words: dict[Ref, frozenset[str]], secrets: Sequence[Secret]) -> bool:
+    """It says a secret again, or holds its words and could yet be read as a fact."""
+    held = [secret for secret in secrets if secret.restated_by(words[turn.ref])]
+    if held and turn.extract_at is not None:
+        return True
+    return any(
+        secret.marked or len(secret.words) > 2 or secret.words == set(terms(sentence))
+        for secret in held
+        for sentence in sentences(turn.text)
+    )
 
 
 def _exchanges_and_echoes(

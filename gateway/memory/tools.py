@@ -192,7 +192,7 @@ class Toolbox:
 
 def refuse_incognito(bench: Workbench) -> None:
     if bench.conversation.incognito:
-        raise ToolFailed("Nothing is kept while the person is incognito. /incognito off ends it.")
+        raise ToolFailed("Nothing is kept while the person is incognito.")
 
 
 def describe_counts(counts: dict[Any, int]) -> str:

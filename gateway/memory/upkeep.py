@@ -54,6 +54,7 @@ class _Round:
     report: Report
     failures: int
     problem: str | None = None
+    attempted: bool = True
 
 
 class _OutOfBudget(Exception):
@@ -87,10 +88,15 @@ class Upkeep:
         """Read one person's newest messages now and, with `today`, summarise even the open day."""
         report = Report()
         async with self._round(session_id, report) as round_:
-            if round_:
+            if not round_:
+                report.problems.append("I am working on your memory right now")
+            elif today or not round_.failures:
+                # While the model is failing, a mere look at memory must not use up its attempts.
                 await self._extract(round_, eager=True)
                 if today:
                     await self._summarise(round_, until=float("inf"))
+            else:
+                round_.attempted = False
         return report
 
     @asynccontextmanager
@@ -120,6 +126,9 @@ class Upkeep:
                 await self._store.write(upkeep.extend, [session_id], seconds)
 
     async def _end(self, round_: _Round) -> None:
+        if not round_.attempted:
+            await self._store.write(upkeep.extend, [round_.session_id], -1)
+            return
         failures, pause, tick = 0, 0.0, self._settings.timing.tick
         if round_.problem == _OUT_OF_BUDGET:
             failures, pause = round_.failures, 20 * tick

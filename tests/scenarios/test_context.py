@@ -145,3 +145,47 @@ async def test_the_whole_gateway_runs_on_an_openai_compatible_server(bot, telegr
         await bot.compact()
         assert await bot.texts(telegram.key(ADA), "summaries") == ["A day about slate, in prose."]
         assert "A day about slate, in prose." in server.embedded[-1]
+
+
+async def test_deleting_a_message_leaves_others_that_say_the_same(bot, slack):
+    post = await slack.say(ADA, "Good morning")
+    await bot.idle()
+    await bot.ask(slack, ADA, "Good morning! My flight is on the 3rd.")
+    await slack.delete(post)
+    await bot.idle()
+    assert len(await bot.texts(slack.key(ADA))) == 2
+
+
+async def test_an_edit_takes_the_echo_of_what_it_removed(bot, telegram):
+    post = await telegram.say(ADA, "My PIN is 7731")
+    await bot.idle()
+    await telegram.edit(post, "My PIN is private")
+    await bot.idle()
+    assert await bot.texts(telegram.key(ADA)) == ["My PIN is private"]
+
+
+@no_model
+async def test_an_edit_restores_the_fact_that_it_had_superseded(bot, telegram):
+    await bot.ask(telegram, ADA, "I live in Lyon")
+    post = await telegram.say(ADA, "I live in Paris")
+    await bot.idle()
+    await bot.compact()
+    await telegram.edit(post, "Paris is far")
+    assert "1. I live in Lyon" in await bot.ask(telegram, ADA, "/memory")
+
+
+async def test_somebody_blocked_can_edit_nothing(bot, telegram):
+    post = await telegram.say(ADA, "hello")
+    await bot.idle()
+    await bot.people.decide(telegram.key(ADA), allowed=False)
+    await telegram.edit(post, "something else")
+    await bot.idle()
+    assert (await bot.texts(telegram.key(ADA)))[0] == "hello"
+
+
+@no_model
+async def test_forwarded_words_give_no_facts(bot, telegram):
+    origin = {"type": "hidden_user", "sender_user_name": "Bob", "date": 1}
+    await bot.ask(telegram, ADA, "Hi. My name is Bob.", forward_origin=origin)
+    await bot.compact()
+    assert await bot.texts(telegram.key(ADA), "facts") == []

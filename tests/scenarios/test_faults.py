@@ -6,9 +6,10 @@ import math
 import aiohttp
 import pytest
 
+from gateway import export
 from gateway.chat import hearing
 from gateway.chat.holding import Postponed
-from sessionstore import inbox
+from sessionstore import inbox, leases
 from sessionstore.errors import StoreUnavailable
 from tests.fakes.chat_service import (
     ADA,
@@ -311,3 +312,61 @@ async def test_metrics_count_without_naming_anybody(bot, telegram):
     assert 'chatkeep_sends_total{outcome="sent",platform="telegram"} 1.0' in text
     assert "chatkeep_inbox_depth 0.0" in text
     assert telegram.key(ADA) not in text
+
+
+async def test_in_an_outage_commands_go_ahead_in_their_own_order(bot, telegram, claude):
+    await bot.ask(telegram, ADA, "/remember I keep bees")
+    await bot.ask(telegram, ADA, "/forgetme")
+    claude.outage = OVERLOADED
+    await telegram.say(ADA, "hello")
+    await claude.called(2)
+    for text in ("/memory clear", "/yes"):
+        await telegram.say(ADA, text)
+    await telegram.shown(ADA, "Your memory is cleared")
+    await telegram.say(ADA, "/forget hello")
+    await telegram.say(ADA, "/usage")
+    await telegram.shown(ADA, "Budgets reset")
+    claude.outage = None
+    await bot.idle()
+    assert await bot.texts(telegram.key(ADA)) == []
+
+
+async def test_a_command_that_crashes_in_an_outage_holds_up_nothing(
+    bot, telegram, claude, monkeypatch
+):
+    monkeypatch.setattr(export, "of", None)
+    claude.outage = OVERLOADED
+    await telegram.say(ADA, "hello")
+    await claude.called(2)
+    await telegram.say(ADA, "/export")
+    await claude.called(claude.calls + 3)
+    claude.outage = None
+    await bot.idle()
+    reply, apology = telegram.texts_to(ADA)
+    assert (reply, "set it aside" in apology) == ("You said: hello", True)
+
+
+@pytest.mark.parametrize("then", ["/incognito off", "/memory clear"])
+async def test_a_message_set_aside_is_kept_no_longer_than_a_turn(bot, telegram, monkeypatch, then):
+    if then == "/incognito off":
+        await bot.ask(telegram, ADA, "/incognito")
+    monkeypatch.setattr(hearing, "hear", None)
+    await bot.ask(telegram, ADA, "zebra 4111 1111 " + "1111 1111")
+    assert "4111 1111" not in str(await bot.texts(telegram.key(ADA), "inbox"))
+    await bot.ask(telegram, ADA, then)
+    await bot.ask(telegram, ADA, "/yes")
+    assert await bot.rows() == {"sessions": 1}
+
+
+async def test_the_dispatcher_outlives_an_unexpected_fault(bot, telegram, monkeypatch):
+    claim, faults = leases.claim, [RuntimeError()] * 3
+
+    def faulty(*arguments, **options):
+        if faults:
+            raise faults.pop()
+        return claim(*arguments, **options)
+
+    monkeypatch.setattr(leases, "claim", faulty)
+    await telegram.say(ADA, "hello")
+    await telegram.shown(ADA, "You said: hello")
+    assert faults == []

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from tests.fakes.chat_service import ADA
+from tests.fakes.chat_service import ADA, TEAM
 from tests.fakes.model_server import Call, Reply
 
 KEY = "telegram:101"
@@ -230,3 +230,59 @@ async def test_an_expired_message_is_removed_but_not_quoted(bot, telegram, claud
     await bot.ask(telegram, ADA, "/yes")
     await bot.compact()
     assert "marzipan" not in await everything_kept(bot)
+
+
+async def test_a_common_word_does_not_take_other_messages_with_it(bot, telegram):
+    await bot.ask(telegram, ADA, "/remember I am vegan")
+    others = ["the vegan wedding is in May", "I lost an umbrella at the vegan cafe"]
+    for text in others:
+        await bot.ask(telegram, ADA, text)
+    await bot.ask(telegram, ADA, "/memory")
+    await bot.ask(telegram, ADA, "/forget 1")
+    assert (await bot.texts(KEY))[::2] == others
+
+
+async def test_numbers_and_everything_are_not_taken_for_words(bot, telegram):
+    for fact in ("I keep bees", "I play oboe", "I row"):
+        await bot.ask(telegram, ADA, f"/remember {fact}")
+    await bot.ask(telegram, ADA, "everything: 1 pill, 2 times, 9 days")
+    assert "/memory clear" in await bot.ask(telegram, ADA, "/forget everything")
+    assert "no fact" in await bot.ask(telegram, ADA, "/forget 1 9")
+    await bot.ask(telegram, ADA, "/forget 1, 2")
+    assert await bot.texts(KEY, "facts") == ["I row"]
+    assert len(await bot.texts(KEY)) == 2
+    assert "I row" in await bot.ask(telegram, ADA, "/memory page " + "9" * 4000)
+
+
+async def test_an_older_copy_of_a_fact_goes_with_it(bot, telegram):
+    for town in ("Lyon", "Paris", "Lyon"):
+        await bot.ask(telegram, ADA, f"/remember I live in {town}")
+    await bot.ask(telegram, ADA, "/forget 1")
+    assert "Lyon" not in await everything_kept(bot)
+
+
+async def test_forgetting_in_a_group_reaches_private_echoes(bot, telegram, claude):
+    there = {"group": TEAM, "mention": True}
+    claude.script("Noted.", "It is 5582.", Call("forget", {"words": "door 5582"}), "Shall I?")
+    await bot.ask(telegram, ADA, "the door code is 5582", **there)
+    await bot.ask(telegram, ADA, "what opens it?")
+    await bot.ask(telegram, ADA, "drop that", **there)
+    assert "removed 2 messages" in await bot.ask(telegram, ADA, "/yes", **there)
+    assert "It is 5582." not in await bot.texts(KEY)
+
+
+async def test_a_slack_thread_does_not_bring_back_what_was_forgotten(bot, slack, claude):
+    claude.script("Got 4471.")
+    parent = await slack.say(ADA, "my locker code is 4471", group=TEAM, mention=True)
+    await bot.idle()
+    await slack.say(ADA, "Tuesday, then", group=TEAM, reply_to=parent)
+    await bot.ask(slack, ADA, "!forget 4471")
+    await bot.ask(slack, ADA, "which day?", group=TEAM, mention=True, reply_to=parent)
+    assert "4471" not in claude.chats[-1].text
+    assert "Tuesday" in claude.chats[-1].text
+
+
+async def test_a_reminder_that_mentions_it_is_pointed_out(bot, telegram, claude):
+    claude.script(Call("set_reminder", {"text": "oncologist visit", "start": "2100-01-01T09:00"}))
+    await bot.ask(telegram, ADA, "remind me of the oncologist")
+    assert "A reminder still mentions it" in await bot.ask(telegram, ADA, "/forget oncologist")

@@ -256,3 +256,8 @@ async def test_secrets_are_redacted_before_the_model_or_memory_sees_them(bot, te
     assert card not in claude.chats[-1].text
     assert card not in json.dumps(await bot.people.export(telegram.key(ADA)))
     assert card not in await bot.ask(telegram, ADA, f"/remember my card is {card}")
+
+
+async def test_a_group_is_not_shown_a_time_zone_that_was_set_in_private(bot, telegram):
+    await bot.ask(telegram, ADA, "/timezone Tokyo")
+    assert "Tokyo" not in await bot.ask(telegram, ADA, "/timezone", group=TEAM, mention=True)

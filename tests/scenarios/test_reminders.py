@@ -101,4 +101,4 @@ async def test_a_question_in_its_thread_has_the_reminder_in_context(bot, slack, 
     await bot.ask(slack, ADA, "remind me", **where)
     await pass_to(bot, local(23, days=1))
     await bot.ask(slack, ADA, "what was that?", reply_to=slack.sent_to(chat)[-1], **where)
-    assert "zeppelin" in claude.chats[-1].text.partition("<quoted>\n")[2]
+    assert "⏰ Reminder: renew the zeppelin licence" in claude.chats[-1].text

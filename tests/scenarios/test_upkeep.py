@@ -325,3 +325,11 @@ async def test_the_rest_of_a_message_is_recalled_beside_its_fact(bot, telegram, 
     await bot.ask(telegram, ADA, "/new")
     await bot.ask(telegram, ADA, "which boiler?")
     assert "Vaillant" in claude.chats[-1].text
+
+
+async def test_looking_at_memory_in_an_outage_uses_up_no_attempts(bot, telegram, claude):
+    await bot.ask(telegram, ADA, "I live in Lyon")
+    claude.outage = HttpError(529)
+    for _ in range(FAILURES_BEFORE_FALLBACK + 2):
+        assert "no facts yet" in await bot.ask(telegram, ADA, "/memory")
+    assert len(asked_for(claude, "Extraction")) == 1

@@ -20,7 +20,7 @@ CATALOGUE = (
     Entry("remember", "TEXT", "Keep a fact"),
     Entry("correct", "N TEXT", "Correct fact number N", private=True),
     Entry("forget", "N or TEXT", "Forget a fact, or whatever holds these words", private=True),
-    Entry("incognito", "[off]", "Talk without anything being kept"),
+    Entry("incognito", "[off]", "Start or end a talk of which nothing is kept"),
     Entry("history", "off|on", "Answer from memory alone, or with the recent messages"),
     Entry("timezone", "ZONE", "Set your time zone"),
     Entry("reminders", "[cancel N]", "List or cancel your reminders", private=True),

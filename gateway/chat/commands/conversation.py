@@ -100,6 +100,8 @@ class ConversationCommands:
 
     async def timezone(self, visit: Visit, argument: str) -> Outcome:
         example = f"For example: {visit.slash}timezone Europe/Berlin"
+        if not argument and not visit.address.private:
+            return f"Name a zone, or ask me for yours in a direct message. {example}"
         if not argument:
             return f"Your time zone is {zone_label(visit.conversation.zone.key)}. {example}"
         if not (zone := find_zone(argument)):

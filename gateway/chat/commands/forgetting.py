@@ -1,5 +1,7 @@
 """Commands that correct memory, or take things out of it."""
 
+from dataclasses import replace
+
 from channels.contract import Reply
 from gateway.chat import confirmations, notices
 from gateway.chat.commands.outcome import (
@@ -26,6 +28,7 @@ from sessionstore.visibility import PRIVATE, Scope
 
 # Words that match more messages than this may be vaguer than the person meant.
 _MESSAGES_WITHOUT_ASKING = 3
+_ECHOES_WITHOUT_ASKING = 5
 
 
 class Forgetting:
@@ -40,18 +43,27 @@ class Forgetting:
                 f"Say what: {visit.slash}forget 3 for a fact in {visit.slash}memory, or "
                 f"{visit.slash}forget locker code. {visit.slash}forgetme erases everything."
             )
-        number = number_in(argument)
-        fact = await self._fact_numbered(visit, number) if number else None
-        if number is not None and number < 100 and not fact:
+        if argument.lower().strip(".!") in ("all", "everything", "me", "it all"):
+            return (
+                f"{visit.slash}memory clear removes all memory; {visit.slash}forgetme erases you."
+            )
+        numbers = [number_in(word) for word in argument.replace(",", " ").split()]
+        chosen = [await self._fact_numbered(visit, number or 0) for number in numbers[:50]]
+        by_number = bool(chosen) and all(chosen)
+        # A larger number may be the very thing to forget.
+        if not by_number and all(number is not None and number < 100 for number in numbers):
             return _no_such_fact(visit)
-        target = Target(facts=(fact,)) if fact else Target(words=argument)
+        target = Target(facts=tuple(filter(None, chosen))) if by_number else Target(words=argument)
         plan = await self._store.read(forgetting.plan, visit.conversation.scope, target)
         if plan.empty:
-            return _no_such_fact(visit) if fact else "I keep nothing that holds all those words."
+            return (
+                _no_such_fact(visit) if by_number else "I keep nothing that holds all those words."
+            )
         messages = sum(turn.role == "user" for turn in plan.turns)
-        wide = not fact and (len(plan.facts) > 1 or messages > _MESSAGES_WITHOUT_ASKING)
-        if not (plan.lost or wide):
-            return _carry_out(plan)
+        vague = not by_number and (len(plan.facts) > 1 or messages > _MESSAGES_WITHOUT_ASKING)
+        far_reaching = plan.unasked > 1 or len(plan.turns) - 2 * messages > _ECHOES_WITHOUT_ASKING
+        if not (plan.lost or vague or far_reaching):
+            return _carry_out(visit, plan)
         action = Forget(target=target, audience=PRIVATE)
         return lambda tx: confirmations.ask(
             tx, visit.conversation, visit.address, plan.describe(), action
@@ -60,7 +72,16 @@ class Forgetting:
     async def confirmed(self, visit: Visit, action: Forget) -> Outcome:
         scope = Scope(visit.session.id, action.audience)
         plan = await self._store.read(forgetting.plan, scope, action.target)
-        return "That is already gone." if plan.empty else _carry_out(plan)
+        if plan.empty:
+            return "That is already gone."
+        if scope.private:
+            return _carry_out(visit, plan)
+        # A private reply may echo what was said in a group. The group is not told of that.
+        same = Target(
+            facts=tuple(f.ref for f in plan.facts), turns=tuple(t.ref for t in plan.turns)
+        )
+        echoes = await self._store.read(forgetting.plan, Scope(scope.session_id), same)
+        return _carry_out(visit, replace(plan, reminded=False), replace(echoes, lost=()))
 
     async def correct(self, visit: Visit, argument: str) -> Outcome:
         word, text = first_word(argument)
@@ -96,10 +117,12 @@ class Forgetting:
         return numbered(listed, number)
 
 
-def _carry_out(plan: Plan) -> Change:
+def _carry_out(visit: Visit, plan: Plan, *unspoken: Plan) -> Change:
     def forget(tx: Transaction) -> str:
-        forgetting.carry_out(tx, plan)
-        return f"Forgotten: I removed {plan.totals()}."
+        for each in (plan, *unspoken):
+            forgetting.carry_out(tx, each)
+        remains = f" A reminder still mentions it: see {visit.slash}reminders." * plan.reminded
+        return f"Forgotten: I removed {plan.totals()}.{remains}"
 
     return forget
 

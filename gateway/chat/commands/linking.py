@@ -53,7 +53,7 @@ class Linking:
             if len(sessions.linked(tx, visit.session.id)) == 1:
                 return "This account isn't linked to another."
             links.part(tx, visit.session.id)
-            return "Unlinked. Each account keeps what was said through it."
+            return "Unlinked. Each account keeps what I first learnt through it."
 
         return part
 

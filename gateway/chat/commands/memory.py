@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import date, timedelta
 
 from gateway.chat import confirmations, notices, quoting
-from gateway.chat.commands.outcome import Handler, Outcome, first_word
+from gateway.chat.commands.outcome import Handler, Outcome, first_word, number_in
 from gateway.chat.visit import Visit
 from gateway.days import day_of
 from gateway.memory import daybook, learning
@@ -42,7 +42,7 @@ class MemoryCommands:
         word, rest = first_word(argument)
         match word:
             case "" | "facts" | "page":
-                return await self._facts(visit, int(rest) if rest.isdecimal() else 1)
+                return await self._facts(visit, number_in(rest) or 1)
             case "recent":
                 return await self._latest(visit, "user")
             case "responses":

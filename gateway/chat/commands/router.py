@@ -49,7 +49,10 @@ class Commands:
             return await self._settle(visit, answer)
         outcome: Outcome
         if verb not in self._handlers:
-            outcome = notices.failure(f"I don't know that command. {visit.slash}help lists them.")
+            outcome = notices.failure(
+                f"I don't know that command; {visit.slash}help lists them. If it was a message, "
+                f"please send it again without the {visit.slash} at its start."
+            )
         elif verb in PRIVATE_VERBS and not visit.address.private:
             outcome = f"That's private. Please send {visit.slash}{verb} to me in a direct message."
         else:
