@@ -1,0 +1,82 @@
+"""What any release stored opens whole in this one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from gateway import export
+from gateway.storage import open_store
+from sessionstore import migrations, schema, sessions
+from sessionstore.verification import verify
+from tests.fakes.chat_service import ADA, BOB, CAROL
+from tests.fakes.claude import FakeClaude
+from tests.fakes.telegram import FakeTelegram
+from tests.formats.make import MASTER_KEY
+from tests.harness import Bot, chatkeep, environment_for, settings_from
+
+FORMATS = sorted(path.parent for path in Path(__file__).parent.glob("*/store.zip"))
+FOR_EVER = {"turn_ttl_days": 0, "summary_ttl_days": 0, "idle_ttl_days": 0, "master_key": MASTER_KEY}
+
+
+@pytest.fixture(params=FORMATS, ids=lambda path: path.name)
+def expected(request, tmp_path):
+    shutil.unpack_archive(request.param / "store.zip", tmp_path / "home")
+    return json.loads((request.param / "expected.json").read_text(encoding="utf-8"))
+
+
+def assert_holds(found, expected):
+    """A later version may say more, but never less."""
+    if isinstance(expected, dict):
+        for name in expected.keys() - {"exported_at"}:
+            assert_holds(found[name], expected[name])
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_holds(*pair)
+    else:
+        assert found == expected
+
+
+async def exports_from(environment, expected):
+    def export_all(tx):
+        return {user: export.of(tx, sessions.find(tx, user)) for user in expected["exports"]}
+
+    async with open_store(settings_from(environment), lambda: expected["now"]) as store:
+        assert (await verify(store, "telegram:103")).status == "erased"
+        return json.loads(json.dumps(await store.read(export_all)))
+
+
+def test_todays_format_is_saved_with_a_row_in_every_table():
+    assert FORMATS[-1].name == migrations.DATA.revisions()[-1]
+    rows = json.loads((FORMATS[-1] / "expected.json").read_text(encoding="utf-8"))["rows"]
+    assert set(rows) == {"sessions", *(table.name for table in schema.OWNED)}
+
+
+async def test_the_store_opens_whole(tmp_path, expected):
+    environment = environment_for(tmp_path / "home", **FOR_EVER)
+    assert_holds(await exports_from(environment, expected), expected["exports"])
+
+
+async def test_its_backup_restores_into_postgresql(tmp_path, expected, new_postgresql_url):
+    environment = environment_for(tmp_path / "home", database_url=new_postgresql_url(), **FOR_EVER)
+    restored = await chatkeep(environment, "restore", tmp_path / "home" / "backup", "--yes")
+    assert restored.code == 0, restored.err
+    found = await exports_from(environment, expected)
+    for user, exported in expected["exports"].items():
+        for section in ("turns", "facts", "summaries", "reminders"):
+            assert_holds(found[user][section], exported[section])
+
+
+async def test_its_queues_vectors_and_blocks_still_work(tmp_path, expected):
+    async with (
+        FakeTelegram() as telegram,
+        FakeClaude() as claude,
+        Bot(tmp_path / "home", telegram, claude, embedding_model="", **FOR_EVER) as bot,
+    ):
+        await telegram.shown(BOB, "You said: Still waiting.")
+        assert "Answered, but not yet sent." in telegram.texts_to(BOB)[0]
+        # The fake numbers its messages from 1 again, and those are known as seen.
+        recalled = await bot.ask(telegram, ADA, "/recall can I eat prawns?", message_id=900)
+        assert "shellfish" in recalled.splitlines()[0]
+        assert "blocked" in await bot.ask(telegram, CAROL, "hello", message_id=900)
