@@ -135,7 +135,7 @@ def _drawn(markdown: str) -> Text:
     """Read as it is for Telegram. Rich's own Markdown drops `List<String>` and cuts table cells."""
     from rich.syntax import Syntax
 
-    from channels.telegram.markdown import convert
+    from channels.markdown import convert
 
     plain, spans = convert(markdown)
     text = Text(printable(plain))

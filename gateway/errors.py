@@ -16,3 +16,12 @@ class BadInput(ChatkeepError, ValueError):
 class UnknownUser(ChatkeepError):
     def __init__(self, user: str) -> None:
         super().__init__(f"nothing is kept for {user}: `chatkeep users list` shows who is known")
+
+
+class BadSetting(BadSettings):
+    """It names the variable, and never shows a secret."""
+
+    def __init__(self, variable: str, problem: str) -> None:
+        super().__init__(f"{variable}: {problem}")
+        self.variable = variable
+        self.problem = problem

@@ -1,22 +1,17 @@
 """Settings, from the environment or from `.env` in the working folder."""
 
-import codecs
-import io
 import json
 import os
 import re
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
-from urllib.parse import quote, unquote, urlsplit
 from zoneinfo import ZoneInfo
 
-from dotenv.parser import parse_stream
 from platformdirs import user_data_path
 from pydantic import (
     AfterValidator,
     BaseModel,
-    BeforeValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -30,84 +25,28 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from gateway import userkeys
-from gateway.errors import BadSettings
+from gateway.envfile import ENV_FILE, check_env_file, env_file_encoding, tidy, unreadable
+from gateway.errors import BadSetting
+from gateway.setting_types import (
+    HOST,
+    DatabaseUrl,
+    Days,
+    Port,
+    RedisUrl,
+    TelegramToken,
+    Token,
+    WebhookSecret,
+    WebUrl,
+    Word,
+    absolute,
+    sqlite_url,
+)
 from gateway.zones import find_zone
 
 if TYPE_CHECKING:
     from sessionstore.records import Profile
 
-ENV_FILE = Path(".env")
 _MIN_MASTER_KEY = 32
-_HOST = r"[\w-]{1,63}(?:\.[\w-]{1,63})*\.?|[\da-fA-F]*:[\da-fA-F]*:[\w:.%]*"
-
-
-class BadSetting(BadSettings):
-    """It names the variable, and never shows a secret."""
-
-    def __init__(self, variable: str, problem: str) -> None:
-        super().__init__(f"{variable}: {problem}")
-        self.variable = variable
-        self.problem = problem
-
-
-def _url(*schemes: str) -> AfterValidator:
-    def check(url: str) -> str:
-        scheme, slashes, rest = url.partition("://")
-        if not slashes or (scheme := scheme.lower()) not in schemes:
-            raise ValueError(f"must start with {' or '.join(f'{s}://' for s in schemes[:2])}")
-        if scheme == "sqlite":
-            if not rest.startswith("/") or rest in ("/", "/:memory:") or rest.endswith("/"):
-                raise ValueError("must name a file, as in sqlite:////var/lib/chatkeep/data.db")
-            return _sqlite_url(_absolute(Path(unquote(rest[1:].partition("?")[0]))))
-        try:
-            parts = urlsplit(url)
-            _ = parts.port
-        except ValueError:
-            parts = None
-        # Part of such a password would be taken for the host, and shown in errors.
-        if not parts or parts.netloc.count("@") > 1 or "@" in parts.path + parts.fragment:
-            raise ValueError("has a bad port, or a password that is not URL-encoded")
-        if scheme.startswith("http") and not re.fullmatch(_HOST, parts.hostname or ""):
-            raise ValueError("must name a host")
-        return f"{scheme}://{rest}"
-
-    return AfterValidator(check)
-
-
-def _sqlite_url(file: Path) -> str:
-    return f"sqlite:///{quote(str(file))}"
-
-
-def _absolute(path: Path) -> Path:
-    if re.search(r"[\0-\x1f]", str(path)):
-        raise ValueError("holds a control character: put a path with backslashes in single quotes")
-    try:
-        return path.expanduser().absolute()
-    except RuntimeError:
-        raise ValueError("names a home folder that does not exist") from None
-
-
-def _shaped(pattern: str, expected: str) -> AfterValidator:
-    def check(secret: SecretStr) -> SecretStr:
-        if not re.fullmatch(pattern, value := secret.get_secret_value().strip()):
-            raise ValueError(f"must be {expected}")
-        return SecretStr(value)
-
-    return AfterValidator(check)
-
-
-WebUrl = Annotated[str, _url("https", "http")]
-DatabaseUrl = Annotated[
-    str,
-    _url("postgresql", "sqlite", "postgres", "postgresql+psycopg"),
-]
-RedisUrl = Annotated[str, _url("redis", "rediss", "unix")]
-Token = Annotated[SecretStr, _shaped(r"[!-~]+", "one word of ASCII characters")]
-TelegramToken = Annotated[SecretStr, _shaped(r"[0-9]+:[!-~]+", "like 123456:ABC, from @BotFather")]
-WebhookSecret = Annotated[SecretStr, _shaped(r"(?a)[\w-]{1,256}", "letters, digits, _ and - only")]
-Port = Annotated[int, Field(ge=0, le=65_535)]
-Days = Annotated[float, Field(ge=0, le=36_500)]
-Word = BeforeValidator(lambda value: str(value).strip().lower())
 
 
 class Timing(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -139,7 +78,7 @@ class Settings(BaseSettings):
         env_prefix="CHATKEEP_", env_ignore_empty=True, extra="ignore", validate_by_name=True
     )
 
-    home: Annotated[Path, AfterValidator(_absolute)] = Field(
+    home: Annotated[Path, AfterValidator(absolute)] = Field(
         default_factory=lambda: user_data_path("chatkeep", appauthor=False)
     )
     database_url: DatabaseUrl | None = Field(None, repr=False)
@@ -176,7 +115,7 @@ class Settings(BaseSettings):
     model: str = "claude-sonnet-5-6"
     background_model: str = "claude-haiku-5-5"
     system_prompt: str | None = None
-    system_prompt_file: Annotated[Path, AfterValidator(_absolute)] | None = None
+    system_prompt_file: Annotated[Path, AfterValidator(absolute)] | None = None
     max_model_calls: PositiveInt = 100
     max_background_calls: PositiveInt = 8
     embedding_model: str | None = None
@@ -215,7 +154,7 @@ class Settings(BaseSettings):
         except ValidationError as error:
             raise BadSetting(variable_of(str(error.errors()[0]["loc"][0])), why(error)) from None
         except (OSError, UnicodeError) as error:
-            raise BadSetting(str(ENV_FILE), _unreadable(error)) from None
+            raise BadSetting(str(ENV_FILE), unreadable(error)) from None
 
     @property
     def has_model(self) -> bool:
@@ -227,12 +166,12 @@ class Settings(BaseSettings):
 
     @property
     def data_url(self) -> str:
-        return self.database_url or _sqlite_url(self.home / "data.db")
+        return self.database_url or sqlite_url(self.home / "data.db")
 
     @property
     def key_store_url(self) -> str:
         if self.data_url.startswith("sqlite"):
-            return self.keys_url or _sqlite_url(self.home / "keys.db")
+            return self.keys_url or sqlite_url(self.home / "keys.db")
         return self.keys_url or self.data_url
 
     @cached_property
@@ -242,7 +181,7 @@ class Settings(BaseSettings):
         try:
             return self.system_prompt_file.read_text(encoding="utf-8-sig")
         except (OSError, UnicodeError) as error:
-            raise BadSetting("CHATKEEP_SYSTEM_PROMPT_FILE", _unreadable(error)) from None
+            raise BadSetting("CHATKEEP_SYSTEM_PROMPT_FILE", unreadable(error)) from None
 
     def zone_of(self, profile: "Profile") -> ZoneInfo:
         return ZoneInfo(profile.timezone or profile.platform_timezone or self.timezone)
@@ -263,7 +202,7 @@ class Settings(BaseSettings):
     @field_validator("host", "webhook_host")
     @classmethod
     def _bare_host(cls, host: str) -> str:
-        if not re.fullmatch(_HOST, host := host.strip("[]")):
+        if not re.fullmatch(HOST, host := host.strip("[]")):
             raise ValueError("must be an address with no port, such as 127.0.0.1")
         return host
 
@@ -328,41 +267,11 @@ def variable_of(field: str) -> str:
     return str(known.validation_alias or f"CHATKEEP_{field.upper()}")
 
 
-def tidy(value: str) -> str:
-    """Without the spaces and quotes that `source` and `docker run --env-file` leave on a value."""
-    quoted = re.fullmatch(r"""(["'])((?:(?!\1).)*)\1""", value := value.strip())
-    return quoted[2].strip() if quoted else value
-
-
 def why(error: ValidationError) -> str:
     """The first fault, without the value."""
     fault = error.errors()[0]
     message = fault["msg"].removeprefix("Value error, ").replace("Input should", "must")
     return ": ".join([*map(str, fault["loc"][1:]), message])
-
-
-def check_env_file() -> None:
-    """A line that was passed over in silence might have been the one that names the database."""
-    try:
-        text = ENV_FILE.read_text(env_file_encoding()) if ENV_FILE.is_file() else ""
-    except (OSError, UnicodeError) as error:
-        raise BadSetting(str(ENV_FILE), _unreadable(error)) from None
-    for binding in parse_stream(io.StringIO(text)):
-        named = re.fullmatch(r"[\w.-]+", binding.key or "") and binding.value is not None
-        if binding.error or (binding.key and not named):
-            written, line = binding.original
-            line += written[: len(written) - len(written.lstrip())].count("\n")
-            raise BadSetting(str(ENV_FILE), f"line {line} must be NAME=value, with quotes in pairs")
-
-
-def _unreadable(error: OSError | UnicodeError) -> str:
-    return f"cannot be read: {getattr(error, 'strerror', 'save it as UTF-8')}"
-
-
-def env_file_encoding() -> str:
-    """Notepad may add a byte order mark, and PowerShell's `>` writes UTF-16."""
-    start = ENV_FILE.read_bytes()[:2] if ENV_FILE.is_file() else b""
-    return "utf-16" if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
 
 
 def reveal(secret: SecretStr | None) -> str | None:

@@ -11,7 +11,6 @@ from gateway.memory.excerpts import Excerpt, passage
 from gateway.memory.forgetting import Plan, Target
 from gateway.service.results import Hit, Offer
 from gateway.text import one_line
-from sessionstore import memories
 from sessionstore.records import Memory
 from sessionstore.transaction import Transaction
 from sessionstore.visibility import INCOGNITO, Scope
@@ -23,9 +22,7 @@ def make(tx: Transaction, scope: Scope, words: str) -> tuple[Offer, Plan]:
     plan = forgetting.plan(tx, scope, Target(words=words))
     # Another program may not learn even that these exist.
     plan = replace(plan, turns=[turn for turn in plan.turns if turn.audience != INCOGNITO])
-    # Expired turns go too, but nobody may read them any more.
-    unexpired = memories.fetch(tx, scope, "turn", [turn.ref for turn in plan.turns])
-    shown: list[Memory] = [*plan.facts, *plan.lost, *sorted(unexpired, key=lambda t: (t.at, t.seq))]
+    shown: list[Memory] = [*plan.facts, *plan.lost, *plan.quotable]
     rows = sorted(str(memory.ref) for memory in [*plan.facts, *plan.turns, *plan.lost])
     offer = Offer(
         words=words,

@@ -7,7 +7,8 @@ from contextlib import suppress
 from difflib import get_close_matches
 
 from channels.contract import Finding
-from gateway.settings import ENV_FILE, Settings
+from gateway.envfile import ENV_FILE
+from gateway.settings import Settings
 from gateway.setup import envfile
 from gateway.setup.salvage import FIELDS, Salvage
 from gateway.storage import master_key

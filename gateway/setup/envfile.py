@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dotenv import dotenv_values
 from dotenv.parser import parse_stream
 
-from gateway.settings import ENV_FILE, env_file_encoding, tidy
+from gateway.envfile import ENV_FILE, env_file_encoding, tidy
 from sessionstore import secretfile
 
 _HEADING = "# chatkeep's settings. This file holds secrets: keep it to yourself.\n"

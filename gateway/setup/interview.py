@@ -11,9 +11,10 @@ from channels.contract import ChannelError, Message
 from channels.slack.manifest import MANIFEST, SCOPES
 from channels.terminal import printable
 from gateway import userkeys
+from gateway.envfile import ENV_FILE
 from gateway.errors import BadInput
 from gateway.model.contract import Model
-from gateway.settings import ENV_FILE, Settings
+from gateway.settings import Settings
 from gateway.setup import envfile
 from gateway.setup.salvage import salvage
 from gateway.setup.tokens import Answers, call, say

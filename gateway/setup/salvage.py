@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gateway.settings import ENV_FILE, BadSetting, Settings, check_env_file, variable_of
+from gateway.envfile import ENV_FILE, check_env_file
+from gateway.errors import BadSetting
+from gateway.settings import Settings, variable_of
 
 FIELDS = {variable_of(field): field for field in Settings.model_fields}
 

@@ -10,8 +10,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from channels.contract import ChannelError, Rejected
 from channels.terminal import printable
+from gateway.envfile import ENV_FILE, tidy
 from gateway.model.contract import BadCredentials, ModelError
-from gateway.settings import ENV_FILE, Settings, tidy, why
+from gateway.settings import Settings, why
 from gateway.setup import envfile
 from gateway.setup.salvage import FIELDS
 

@@ -6,8 +6,8 @@ from decimal import Decimal
 
 from gateway.memory.history.records import MAX_TEXT_BYTES, BadHistory
 from gateway.memory.history.times import BadTime, TimeReader
+from gateway.text import clean
 
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -103,7 +103,7 @@ class Entry:
         if value is None:
             return ""
         if isinstance(value, str):
-            return _UNSTORABLE.sub("\ufffd", value)
+            return clean(value)
         if isinstance(value, int | Decimal) and not isinstance(value, bool):
             return str(value).removesuffix(".0")
         raise self.fault(f'"{name}" is not text; write it as a string in double quotes')

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
+from gateway.text import MAX_MESSAGE_BYTES
+
 MAX_BYTES = 256 * 1024 * 1024
-MAX_TEXT_BYTES = 64 * 1024
+MAX_TEXT_BYTES = MAX_MESSAGE_BYTES
 
 Role = Literal["user", "assistant"]
 

@@ -59,13 +59,8 @@ _AGO = [
 _LATELY = re.compile(rf"\b(?:last|past|ultim[oa]s|letzten|последние) {_COUNT} {_UNIT}\b")
 
 
-def named_range(question: str, now: float, zone: ZoneInfo) -> Range | None:
-    """The start and the exclusive end of the days that the question most likely means."""
-    return next(iter(possible_ranges(question, now, zone)), None)
-
-
 def possible_ranges(question: str, now: float, zone: ZoneInfo) -> list[Range]:
-    """Every reading, latest first: "in March" may mean the March of any year."""
+    """The start and exclusive end of each reading, latest first: "in March" may be any year's."""
     text = fold(question)
     if not words.might_name_a_date(text):
         return []

@@ -23,7 +23,7 @@ EXPORT = {
 def test_turns_facts_and_summaries_are_read_in_any_layout(read, layout):
     assert set(read(json.dumps(EXPORT, **layout))) == {
         HistoryTurn("user", "I work at Alder", AT, "4", id="1", source_id="a", own=True),
-        HistoryFact("I work at Alder", AT, "2", "detail", 7, "employer", AT, ("1",)),
+        HistoryFact("I work at Alder", AT, "2", "", "detail", 7, "employer", AT, ("1",)),
         HistorySummary("Work", AT, date(2024, 3, 13), "4", "3", ("Alder",), ("New job",), (), 1, 0),
     }
 

@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from gateway.memory.search.dates import named_range
+from gateway.memory.search.dates import possible_ranges
 
 TOKYO = ZoneInfo("Asia/Tokyo")
 # A Wednesday in Tokyo, while it is still Tuesday in UTC.
@@ -39,7 +39,9 @@ READINGS = {
     [(question, *period) for period, questions in READINGS.items() for question in questions],
 )
 def test_named_days_follow_the_askers_calendar(question, first, days):
-    start, end = (datetime.fromtimestamp(at, TOKYO) for at in named_range(question, NOW, TOKYO))
+    start, end = (
+        datetime.fromtimestamp(at, TOKYO) for at in possible_ranges(question, NOW, TOKYO)[0]
+    )
     assert (start.date(), start.hour) == (date.fromisoformat(first), 0)
     assert end - start == timedelta(days=days)
 
@@ -52,11 +54,11 @@ def test_named_days_follow_the_askers_calendar(question, first, days):
     ],
 )
 def test_no_date(question):
-    assert named_range(question, NOW, TOKYO) is None
+    assert possible_ranges(question, NOW, TOKYO) == []
 
 
 def test_a_day_on_which_clocks_change_has_its_true_length():
     berlin = ZoneInfo("Europe/Berlin")
     now = datetime(2023, 3, 27, 12, tzinfo=berlin).timestamp()
-    start, end = named_range("yesterday", now, berlin)
+    start, end = possible_ranges("yesterday", now, berlin)[0]
     assert end - start == 23 * 3600

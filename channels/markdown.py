@@ -19,7 +19,7 @@ _STYLES = {"strong": "bold", "em": "italic", "s": "strikethrough"}
 
 
 class Span(NamedTuple):
-    """One of Telegram's entity types, over code points."""
+    """A style, named as Telegram's entity types are, over code points."""
 
     kind: str
     start: int

@@ -1,31 +1,24 @@
-"""Forgetting one thing: the fact, the exchanges it came from, and the replies that echo it.
-
-The summaries that covered them are made again from the turns that are left. No list of what was
-forgotten is kept, since that would preserve it. Planning only reads, so the person can be shown
-what would go before anything does.
-"""
+"""Working out what forgetting something would remove. It only reads."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import date
+from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from gateway.memory.echoes import Secret
 from gateway.memory.excerpts import searchable
-from gateway.memory.patterns import find_facts, same_claim
+from gateway.memory.forgetting.echoes import Secret
+from gateway.memory.patterns import same_claim
 from gateway.memory.search.terms import is_question, terms
 from gateway.text import counted, one_line, sentences
-from sessionstore import facts, memories, reminders, sessions, summaries
+from sessionstore import facts, memories, reminders, summaries
 from sessionstore.records import Fact, Memory, Ref, Summary, Turn
-from sessionstore.tables import CONFIRMATIONS, FACTS, IMPORTS, INBOX, SUMMARIES, TRACES, TURNS
+from sessionstore.tables import TURNS
 from sessionstore.transaction import Transaction
 from sessionstore.visibility import Scope
 
 _SHOWN = 5
-_SET_ASIDE = INBOX.c.set_aside_at.is_not(None)
-_Day = tuple[str, str, str]
+DayKey = tuple[str, str, str]
 
 
 class Target(BaseModel, frozen=True):
@@ -101,21 +94,21 @@ def plan(tx: Transaction, scope: Scope, target: Target) -> Plan:
         secrets = [secret for secret in secrets if secret.telling]
     doomed_turns = _exchanges_and_echoes(turns, words, meant | repeats, secrets)
 
-    days = {_day(memory) for memory in [*doomed_facts, *doomed_turns]}
+    days = {day_key(memory) for memory in [*doomed_facts, *doomed_turns]}
     covering = [
         summary
         for summary in summaries.readable(tx, scope)
-        if _day(summary) in days or _mentions(summary, wanted, secrets)
+        if day_key(summary) in days or _mentions(summary, wanted, secrets)
     ]
     readable = memories.fetch(tx, scope, "turn", [turn.ref for turn in doomed_turns])
-    left = Counter(_day(turn) for turn in turns if not turn.notice)
+    left = Counter(day_key(turn) for turn in turns if not turn.notice)
     return Plan(
         scope.session_id,
         doomed_facts,
         doomed_turns,
         quotable=sorted(readable, key=lambda turn: (turn.at, turn.seq)),
-        rebuilt=[summary for summary in covering if left[_day(summary)] >= summary.turn_count],
-        lost=[summary for summary in covering if left[_day(summary)] < summary.turn_count],
+        rebuilt=[summary for summary in covering if left[day_key(summary)] >= summary.turn_count],
+        lost=[summary for summary in covering if left[day_key(summary)] < summary.turn_count],
         unasked=sum(turn.role == "user" and turn.ref not in meant for turn in doomed_turns),
         reminded=any(
             wanted.restated_by(said) or any(secret.echoed_by(said) for secret in secrets)
@@ -123,52 +116,6 @@ def plan(tx: Transaction, scope: Scope, target: Target) -> Plan:
         ),
         numbered_to=numbered_to,
     )
-
-
-def carry_out(tx: Transaction, plan: Plan) -> None:
-    sessions.revise(tx, plan.session_id)
-    gone = {turn.ref for turn in plan.turns}
-    TURNS.remove(tx, gone)
-    FACTS.remove(tx, [fact.ref for fact in plan.facts])
-    for day in {_day(memory) for memory in [*plan.turns, *plan.rebuilt, *plan.lost]}:
-        summaries.redo(tx, *day)
-    for session_id, last_seq in plan.numbered_to.items():
-        # Extraction may have read the same turns since the plan was made.
-        newer = FACTS.select.where(FACTS.of_session, FACTS.c.seq > last_seq)
-        late = FACTS.load(tx, newer, session=session_id)
-        FACTS.remove(tx, [fact.ref for fact in late if gone.intersection(fact.sources)])
-        _drop_copies(tx, session_id, {_day(memory) for memory in [*plan.turns, *plan.lost]})
-
-
-def correct(tx: Transaction, scope: Scope, ref: Ref, text: str) -> bool:
-    """Replace what a fact says. It keeps its sources, so forgetting it later removes them too."""
-    for fact in memories.fetch(tx, scope, "fact", [ref]):
-        found = find_facts(text, date.fromisoformat(fact.day))
-        slot = found[0].slot if len(found) == 1 else None
-        changed = replace(
-            fact, text=text, slot=slot, at=tx.now, used_at=tx.now, happened_on=None, corrected=True
-        )
-        memories.rewrite(tx, changed)
-        return True
-    return False
-
-
-def clear(tx: Transaction, session_id: str) -> None:
-    """Forget everything, but keep the person's settings, links and reminders."""
-    sessions.revise(tx, session_id)
-    for name in sessions.lock_person(tx, session_id):
-        for rows in (TURNS, FACTS, SUMMARIES, IMPORTS, TRACES, CONFIRMATIONS):
-            rows.remove_where(tx, name)
-        INBOX.remove_where(tx, name, _SET_ASIDE)
-
-
-def _drop_copies(tx: Transaction, session_id: str, days: set[_Day]) -> None:
-    """Traces, questions and set-aside messages may quote it. A fingerprint confirms a guess."""
-    TRACES.remove_where(tx, session_id)
-    CONFIRMATIONS.remove_where(tx, session_id)
-    INBOX.remove_where(tx, session_id, _SET_ASIDE)
-    imported = IMPORTS.all(tx, session_id)
-    IMPORTS.remove(tx, [i.ref for i in imported if (session_id, i.conversation, i.day) in days])
 
 
 def _turns_within(tx: Transaction, scope: Scope) -> list[Turn]:
@@ -254,5 +201,5 @@ def _mentions(summary: Summary, wanted: Secret, secrets: Sequence[Secret]) -> bo
     return wanted.restated_by(words) or any(secret.echoed_by(words) for secret in secrets)
 
 
-def _day(memory: Memory) -> _Day:
+def day_key(memory: Memory) -> DayKey:
     return memory.session_id, memory.conversation, memory.day
