@@ -7,15 +7,18 @@ fail the whole batch, on every poll.
 from functools import cache, cached_property
 from typing import Any, cast
 
-from aiogram import Bot, exceptions
-from aiogram.client.session.aiohttp import AiohttpSession
-from aiogram.client.telegram import PRODUCTION, TelegramAPIServer
-from aiogram.methods import TelegramMethod
-from aiogram.utils.token import TokenValidationError
-
 from channels import transport
 from channels.contract import Attachment, ChannelError, RetryLater, TooLarge
+from channels.telegram.lazy_models import built_on_first_use
 from channels.transport import BadToken, Refused
+
+with built_on_first_use():
+    from aiogram import Bot, exceptions
+    from aiogram.client.session.aiohttp import AiohttpSession
+    from aiogram.client.telegram import PRODUCTION, TelegramAPIServer
+    from aiogram.methods import TelegramMethod
+    from aiogram.types import BufferedInputFile
+    from aiogram.utils.token import TokenValidationError
 
 NOT_MODIFIED = "message is not modified"
 TOO_BIG = "file is too big"
@@ -97,6 +100,10 @@ class BotApi:
     @cached_property
     def _bot(self) -> Bot:
         return Bot(self._token, self._session)
+
+
+def upload(content: bytes, name: str) -> BufferedInputFile:
+    return BufferedInputFile(content, name)
 
 
 @cache

@@ -9,13 +9,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from aiogram.types import BufferedInputFile
 from cachetools import LRUCache
 
 from channels.contract import Address, Button, Delivery, File, Rejected, Reply, ReplyPart
 from channels.parts import REPEAT_MARK
 from channels.payloads import Json, clean
-from channels.telegram.api import BAD_CONTENT, NOT_MODIFIED, BotApi
+from channels.telegram.api import BAD_CONTENT, NOT_MODIFIED, BotApi, upload
 from channels.telegram.render import REPEAT_SUFFIX, render, unformatted
 from channels.transport import Refused, repeatable
 
@@ -140,7 +139,7 @@ class Sender:
             "sendDocument",
             patience=_UPLOAD_SECONDS,
             **_place(address),
-            document=BufferedInputFile(clean(file.content).encode() or b"\n", file.name),
+            document=upload(clean(file.content).encode() or b"\n", file.name),
             caption=REPEAT_MARK if maybe_sent else None,
         )
 
