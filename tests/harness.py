@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import signal
-import socket
 import sys
 import time
 from collections import Counter
@@ -22,6 +21,7 @@ from gateway.serving import serving
 from gateway.settings import Settings
 from sessionstore import schema, sessions
 from tests.fakes.slack import FakeSlack
+from tests.servers import free_port
 
 PROGRAM = str(Path(sys.executable).with_name("chatkeep"))
 ADMIN_TOKEN = "admin-token-for-tests"
@@ -60,11 +60,6 @@ def settings_from(environment):
 def slash(platform):
     """What a command starts with on this fake."""
     return "!" if isinstance(platform, FakeSlack) else "/"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 async def eventually(check, timeout=60):

@@ -13,6 +13,7 @@ import subprocess
 import tempfile
 import time
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,12 +23,16 @@ import redis
 
 HOST = "127.0.0.1"
 _PATIENCE_SECONDS = 60
+_BELOW_EPHEMERAL_PORTS = range(10_000, 32_768)
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
-        return probe.getsockname()[1]
+    """A port that the system chose could go to any outgoing connection before it is used."""
+    while True:
+        port = secrets.choice(_BELOW_EPHEMERAL_PORTS)
+        with suppress(OSError), socket.socket() as probe:
+            probe.bind((HOST, port))
+            return port
 
 
 def program(name: str, package: str) -> str:

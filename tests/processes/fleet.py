@@ -16,9 +16,9 @@ from tests.harness import (
     chatkeep,
     environment_for,
     eventually,
-    free_port,
     settings_from,
 )
+from tests.servers import free_port
 
 LEASE = 2
 MASTER_KEY = "a-master-key-that-all-the-replicas-share"

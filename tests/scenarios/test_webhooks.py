@@ -5,7 +5,7 @@ import pytest
 
 from gateway.webhooks import MAX_BODY_BYTES
 from tests.fakes.chat_service import ADA
-from tests.harness import free_port
+from tests.servers import free_port
 
 
 @pytest.fixture

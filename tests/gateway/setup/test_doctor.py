@@ -12,7 +12,8 @@ from gateway.setup.diagnosis import diagnose
 from gateway.storage import open_store
 from tests.fakes.chat_service import FOREVER, Hang
 from tests.fakes.claude import NO_CREDIT
-from tests.harness import chatkeep, environment_for, free_port, settings_from
+from tests.harness import chatkeep, environment_for, settings_from
+from tests.servers import free_port
 
 
 @pytest.fixture
