@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import ScalarSelect, bindparam, func, select
 
 from sessionstore import sessions, upsert
+from sessionstore.prepared import Prepared
 from sessionstore.schema import access, erasures
 from sessionstore.schema import sessions as session_table
 from sessionstore.transaction import Transaction
@@ -31,21 +32,24 @@ def _decision(parameter: str) -> ScalarSelect[bool]:
     )
 
 
-_standing = select(
-    func.coalesce(_decision("sender"), _decision("workspace")),
-    select(session_table.c.id)
-    .where(session_table.c.sender_hash == bindparam("sender"), sessions.live)
-    .scalar_subquery(),
-    select(func.max(erasures.c.erased_at))
-    .where(erasures.c.sender_hash == bindparam("sender"))
-    .scalar_subquery(),
+_standing = Prepared(
+    select(
+        func.coalesce(_decision("sender"), _decision("workspace")),
+        select(session_table.c.id)
+        .where(session_table.c.sender_hash == bindparam("sender"), sessions.live)
+        .scalar_subquery(),
+        select(func.max(erasures.c.erased_at))
+        .where(erasures.c.sender_hash == bindparam("sender"))
+        .scalar_subquery(),
+    )
 )
 
 
 def standing(tx: Transaction, user: str) -> Standing:
     workspace = sessions.sender_hash(tx, workspace_of(user))
-    row = tx.run(_standing, sender=sessions.sender_hash(tx, user), workspace=workspace).one()
-    return Standing(*row)
+    row = tx.run(_standing, sender=sessions.sender_hash(tx, user), workspace=workspace).first()
+    allowed, session_id, erased_at = row
+    return Standing(None if allowed is None else bool(allowed), session_id, erased_at)
 
 
 def workspace_of(user: str) -> str:

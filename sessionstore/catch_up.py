@@ -14,10 +14,10 @@ from sqlalchemy import Connection, Table, bindparam, case, delete, exists, selec
 
 from sessionstore import outbox, schema, upsert
 from sessionstore.database import AnyRow
+from sessionstore.prepared import Prepared
 from sessionstore.records import Reminder
 from sessionstore.tables import REMINDERS
 from sessionstore.transaction import Transaction
-from sessionstore.upsert import Upsert
 
 NextFiring = Callable[[Reminder, float], float | None]
 """A reminder's first time after a moment, if it has one."""
@@ -173,5 +173,5 @@ def _drop(draft: Transaction, tables: Sequence[Table], ids: Collection[str]) -> 
     return dropped
 
 
-def _replacing(table: Table) -> Upsert:
+def _replacing(table: Table) -> Prepared:
     return upsert.overwriting(table, *(c.name for c in table.c if not c.primary_key))

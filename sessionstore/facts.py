@@ -6,6 +6,7 @@ from dataclasses import replace
 from sqlalchemy import Double, bindparam, case
 
 from sessionstore import memories, schema
+from sessionstore.prepared import Prepared
 from sessionstore.records import Fact, Ref
 from sessionstore.tables import FACTS
 from sessionstore.transaction import DAY, Transaction
@@ -19,7 +20,7 @@ _current = _readable.where(FACTS.c.superseded_at.is_(None))
 _now = bindparam("now", type_=Double)
 _unused_for = case((FACTS.c.used_at < _now, _now - FACTS.c.used_at), else_=0.0)
 _weight = FACTS.c.importance * (_FLOOR + (1 - _FLOOR) / (1 + _unused_for / _FADING_SECONDS)) / 10
-_weights = _current.with_only_columns(FACTS.c.session_id, FACTS.c.seq, _weight)
+_weights = Prepared(_current.with_only_columns(FACTS.c.session_id, FACTS.c.seq, _weight))
 _rank = (FACTS.c.pinned.desc(), _weight.desc(), FACTS.c.seq.desc())
 _best = (
     _current.with_only_columns(FACTS.c.session_id, FACTS.c.seq)
@@ -27,14 +28,16 @@ _best = (
     .limit(bindparam("most"))
     .subquery()
 )
-_most_important = FACTS.select.join(
-    _best, (FACTS.c.session_id == _best.c.session_id) & (FACTS.c.seq == _best.c.seq)
-).order_by(*_rank)
+_most_important = Prepared(
+    FACTS.select.join(
+        _best, (FACTS.c.session_id == _best.c.session_id) & (FACTS.c.seq == _best.c.seq)
+    ).order_by(*_rank)
+)
 
 
 def weights(tx: Transaction, scope: Scope) -> dict[Ref, float]:
     """Each current fact's importance from 0 to 1, faded by the time since it was said or used."""
-    rows = tx.run(_weights, now=tx.now, **scope.values(tx))
+    rows = tx.run(_weights, now=tx.now, **scope.values(tx)).rows
     return {Ref(session_id, seq): weight for session_id, seq, weight in rows}
 
 

@@ -11,6 +11,7 @@ from sqlalchemy import bindparam, case, func, select, update
 
 from sessionstore import schema, sessions, upsert
 from sessionstore.errors import Erased, Stale
+from sessionstore.prepared import Prepared
 from sessionstore.records import Json, Ref, Waiting
 from sessionstore.tables import INBOX
 from sessionstore.transaction import Transaction
@@ -19,7 +20,7 @@ _AT_ONCE = 100
 
 _session = schema.sessions.c
 _mark_seen = upsert.unless_present(schema.seen)
-_wake = (
+_make_due = (
     update(schema.sessions)
     .where(sessions.this_session, sessions.live)
     .values(
@@ -28,9 +29,10 @@ _wake = (
     )
     .returning(_session.last_seq)
 )
-_wake_as_active = _wake.values(active_at=bindparam("now"))
+_wake = Prepared(_make_due)
+_wake_as_active = Prepared(_make_due.values(active_at=bindparam("now")))
 _queued = INBOX.of_session & INBOX.c.set_aside_at.is_(None)
-_waiting = INBOX.select.where(_queued).order_by(INBOX.c.seq).limit(_AT_ONCE)
+_waiting = Prepared(INBOX.select.where(_queued).order_by(INBOX.c.seq).limit(_AT_ONCE))
 _first = select(func.min(INBOX.c.seq)).where(_queued).correlate(None).scalar_subquery()
 _change_first = update(schema.inbox).where(INBOX.of_session, INBOX.c.seq == _first)
 
@@ -66,8 +68,8 @@ def waiting(tx: Transaction, session_id: str) -> list[Waiting]:
 
 def arrived_after(tx: Transaction, session_id: str, seq: int) -> bool:
     # Only as far as `waiting` looks, or a long queue that must wait would wake itself for ever.
-    numbers = tx.run(_waiting.with_only_columns(INBOX.c.seq), session=session_id).scalars()
-    return max(numbers, default=0) > seq
+    rows = tx.run(_waiting, session=session_id).rows
+    return any(row.seq > seq for row in rows)
 
 
 def finish(tx: Transaction, answered: Sequence[Waiting]) -> None:

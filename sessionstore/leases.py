@@ -14,6 +14,7 @@ from sqlalchemy import bindparam, or_, select, update
 from sessionstore import inbox, outbox, sessions
 from sessionstore.database import database_now
 from sessionstore.errors import LeaseLost
+from sessionstore.prepared import Prepared
 from sessionstore.records import Outgoing, Session, Waiting
 from sessionstore.schema import sessions as table
 from sessionstore.transaction import Transaction
@@ -45,16 +46,16 @@ _due = (
     .limit(bindparam("most"))
     .with_for_update(skip_locked=True)
 )
-_due_on_platforms = _due.where(table.c.platform.in_(bindparam("names")))
-_due_by_id = _due.where(table.c.id.in_(bindparam("names")))
-_take = (
+_due_on_platforms = Prepared(_due.where(table.c.platform.in_(bindparam("names"))))
+_due_by_id = Prepared(_due.where(table.c.id.in_(bindparam("names"))))
+_take = Prepared(
     update(table)
     .where(table.c.id.in_(bindparam("ids")))
     .values(lease_token=bindparam("token"), lease_until=_expiry)
 )
 _mine = sessions.this_session & (table.c.lease_token == bindparam("token"))
-_held = select(table).where(_mine).with_for_update()
-_release = (
+_held = Prepared(select(table).where(_mine).with_for_update())
+_release = Prepared(
     update(table).where(_mine).values(lease_token=None, lease_until=None, due_at=bindparam("due"))
 )
 
@@ -70,7 +71,8 @@ def claim(
 ) -> list[Lease]:
     """Lease the longest-waiting sessions of these platforms, or `only` that session."""
     query, names = (_due_by_id, [only]) if only else (_due_on_platforms, list(platforms))
-    due = [row for row in tx.run(query, now=tx.now, most=most, names=names) if row.id not in held]
+    found = tx.run(query, now=tx.now, most=most, names=names).rows
+    due = [row for row in found if row.id not in held]
     if not due:
         return []
     token = secrets.token_hex(12)
@@ -98,7 +100,7 @@ def renew(tx: Transaction, leases: Collection[Lease], seconds: float) -> dict[Le
 
 def check(tx: Transaction, lease: Lease) -> Session:
     """Every write by a worker begins here. The session stays locked until the commit."""
-    row = tx.run(_held, session=lease.session_id, token=lease.token).one_or_none()
+    row = tx.run(_held, session=lease.session_id, token=lease.token).first()
     if row is None:
         raise LeaseLost(lease.session_id)
     return sessions.decode(tx, row)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from sqlalchemy import Text, bindparam, func, literal, select, union_all, update
 
 from sessionstore import schema, sessions
+from sessionstore.prepared import Prepared
 from sessionstore.records import Kind, Memory, Ref, Turn
 from sessionstore.tables import MEMORIES, batches
 from sessionstore.transaction import Transaction
@@ -33,44 +34,54 @@ class Progress:
 
 _owner = bindparam("owner", type_=Text)
 _session = schema.sessions.c
-_progress = select(_session.id, _session.revision, _session.last_seq, _session.vector_seq).where(
-    sessions.same_person, sessions.live
+_progress = Prepared(
+    select(_session.id, _session.revision, _session.last_seq, _session.vector_seq).where(
+        sessions.same_person, sessions.live
+    )
 )
 _by_number = {
-    kind: rows.select.where(visible(rows.table, _owner), rows.c.seq.in_(bindparam("seqs")))
+    kind: Prepared(
+        rows.select.where(visible(rows.table, _owner), rows.c.seq.in_(bindparam("seqs")))
+    )
     for kind, rows in MEMORIES.items()
 }
 _recallable = {
-    kind: rows.select.add_columns(rows.c.vector_model, rows.c.vector)
-    .where(
-        visible(rows.table, _owner),
-        rows.c.seq.between(bindparam("first"), bindparam("last")),
-        rows.c.vector_model.is_not(None),
+    kind: Prepared(
+        rows.select.add_columns(rows.c.vector_model, rows.c.vector)
+        .where(
+            visible(rows.table, _owner),
+            rows.c.seq.between(bindparam("first"), bindparam("last")),
+            rows.c.vector_model.is_not(None),
+        )
+        .order_by(rows.c.seq)
     )
-    .order_by(rows.c.seq)
     for kind, rows in MEMORIES.items()
 }
-_kinds_between = union_all(
-    *(
-        select(literal(kind)).where(
-            select(rows.c.seq)
-            .where(
-                rows.c.session_id == _owner,
-                rows.c.seq.between(bindparam("first"), bindparam("last")),
+_kinds_between = Prepared(
+    union_all(
+        *(
+            select(literal(kind)).where(
+                select(rows.c.seq)
+                .where(
+                    rows.c.session_id == _owner,
+                    rows.c.seq.between(bindparam("first"), bindparam("last")),
+                )
+                .exists()
             )
-            .exists()
+            for kind, rows in MEMORIES.items()
         )
-        for kind, rows in MEMORIES.items()
     )
 )
-_late_vectors = union_all(
-    *(
-        select(literal(kind), rows.c.seq, rows.c.vector).where(
-            rows.of_session,
-            rows.c.vector_seq > bindparam("after"),
-            rows.c.vector_model + "" == bindparam("model"),
+_late_vectors = Prepared(
+    union_all(
+        *(
+            select(literal(kind), rows.c.seq, rows.c.vector).where(
+                rows.of_session,
+                rows.c.vector_seq > bindparam("after"),
+                rows.c.vector_model + "" == bindparam("model"),
+            )
+            for kind, rows in MEMORIES.items()
         )
-        for kind, rows in MEMORIES.items()
     )
 )
 _lacking = {
@@ -146,7 +157,7 @@ def counts(tx: Transaction, scope: Scope) -> dict[Kind, int]:
 
 def progress(tx: Transaction, session_id: str) -> list[Progress]:
     """For each of the person's sessions."""
-    return [Progress(*row) for row in tx.run(_progress, session=session_id)]
+    return [Progress(*row) for row in tx.run(_progress, session=session_id).rows]
 
 
 def recallable(
@@ -160,7 +171,7 @@ def recallable(
             MEMORIES[kind].decode(tx, row),
             _opened(tx, session_id, row.seq, row.vector) if row.vector_model == model else None,
         )
-        for kind in tx.run(_kinds_between, **between).scalars().all()
+        for (kind,) in tx.run(_kinds_between, **between).rows
         for row in tx.run(_recallable[kind], **values).all()
     ]
 

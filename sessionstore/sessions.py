@@ -15,6 +15,7 @@ from sqlalchemy import bindparam, func, select, update
 from sessionstore import upsert
 from sessionstore.database import AnyRow
 from sessionstore.errors import Erased, Stale
+from sessionstore.prepared import Prepared
 from sessionstore.records import Profile, Session
 from sessionstore.schema import erasures, sessions
 from sessionstore.transaction import Transaction
@@ -33,7 +34,7 @@ _by_sender = select(sessions).where(sessions.c.sender_hash == bindparam("sender"
 _by_id = select(sessions).where(this_session, live)
 _linked = select(sessions).where(same_person, live).order_by(sessions.c.id)
 _create = upsert.unless_present(sessions)
-_reserve = (
+_reserve = Prepared(
     update(sessions)
     .where(this_session, live)
     .values(last_seq=sessions.c.last_seq + bindparam("count"))

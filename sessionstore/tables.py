@@ -13,6 +13,7 @@ from sqlalchemy import ColumnElement, Executable, Table, bindparam, delete, inse
 from sessionstore import records, schema, sessions
 from sessionstore.database import AnyRow
 from sessionstore.errors import Tampered
+from sessionstore.prepared import Prepared
 from sessionstore.records import Ref
 from sessionstore.transaction import Transaction
 
@@ -26,14 +27,14 @@ class SealedTable(Generic[R]):
         self.c = table.c
         self._record = record
         self._plain = [field.name for field in fields(record) if field.name in table.c]
-        self.select = select(table.c.body, *(table.c[name] for name in self._plain))
+        self.select = select(*(table.c[name] for name in self._plain), table.c.body)
         """Narrow this, and pass it to `load`."""
         self.of_session = table.c.session_id == bindparam("session")
         self.among = self.of_session & table.c.seq.in_(bindparam("seqs"))
-        self._insert = insert(table)
+        self._insert = Prepared(insert(table))
         self._update = update(table).where(self.of_session, table.c.seq == bindparam("number"))
-        self._delete = delete(table).where(self.among)
-        self._all = self.select.where(self.of_session).order_by(table.c.seq)
+        self._delete = Prepared(delete(table).where(self.among))
+        self._all = Prepared(self.select.where(self.of_session).order_by(table.c.seq))
 
     def add(self, tx: Transaction, record: R) -> R:
         return self.add_all(tx, [record])[0]
@@ -77,19 +78,25 @@ class SealedTable(Generic[R]):
         """Whatever the audience or age: not for anything that a reply is made from."""
         return self.load(tx, self._all, session=session_id)
 
-    def load(self, tx: Transaction, query: Executable, /, **values: Any) -> list[R]:
-        return [self.decode(tx, row) for row in tx.run(query, **values).all()]
+    def load(self, tx: Transaction, query: Executable | Prepared, /, **values: Any) -> list[R]:
+        return self.decode_all(tx, tx.run(query, **values).all())
 
     def decode(self, tx: Transaction, row: AnyRow) -> R:
-        """Takes a row of `select`, which may have more columns at its end."""
-        values = dict(zip(self._plain, row[1:], strict=False))
-        place = f"{self.table.name}/{values['seq']}"
-        values.update(from_json(tx.keys.seal(values["session_id"]).open(place, row[0])))
+        return self.decode_all(tx, [row])[0]
+
+    def decode_all(self, tx: Transaction, rows: Sequence[AnyRow]) -> list[R]:
+        """Takes rows of `select`, which may have more columns at their end."""
+        seals = {owner: tx.keys.seal(owner) for owner in {row[0] for row in rows}}
+        name, plain, body = self.table.name, self._plain, len(self._plain)
+        opened = [from_json(seals[row[0]].open(f"{name}/{row[1]}", row[body])) for row in rows]
+        for values, row in zip(opened, rows, strict=True):
+            values.update(zip(plain, row, strict=False))
         try:
-            return self._adapter.validate_python(values)
-        except ValidationError:
+            return self._list_adapter.validate_python(opened) if rows else []
+        except ValidationError as error:
             # Its message would quote the content.
-            raise Tampered(f"the row at {place} is no valid {self._record.__name__}") from None
+            seq = rows[int(error.errors()[0]["loc"][0])][1]
+            raise Tampered(f"the row at {name}/{seq} is no valid {self._record.__name__}") from None
 
     def _encode(self, tx: Transaction, record: R) -> dict[str, Any]:
         row = {name: getattr(record, name) for name in self._plain}
@@ -100,6 +107,10 @@ class SealedTable(Generic[R]):
     @cached_property
     def _adapter(self) -> TypeAdapter[R]:
         return TypeAdapter(self._record)
+
+    @cached_property
+    def _list_adapter(self) -> TypeAdapter[list[R]]:
+        return TypeAdapter(list[self._record])  # type: ignore[name-defined]
 
 
 def batches(refs: Iterable[Ref]) -> list[tuple[str, list[int]]]:
@@ -114,7 +125,7 @@ def batches(refs: Iterable[Ref]) -> list[tuple[str, list[int]]]:
     ]
 
 
-def _count(tx: Transaction, statement: Executable, refs: Iterable[Ref]) -> int:
+def _count(tx: Transaction, statement: Executable | Prepared, refs: Iterable[Ref]) -> int:
     return sum(tx.run(statement, session=name, seqs=seqs).rowcount for name, seqs in batches(refs))
 
 

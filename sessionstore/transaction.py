@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, overload
 
 from sqlalchemy import Connection, CursorResult, Executable
 
 from sessionstore.keys import KeyStore
-from sessionstore.upsert import Upsert
+from sessionstore.prepared import Outcome, Prepared
 
 DAY = 86_400.0
 
@@ -28,22 +28,29 @@ class Transaction:
     keys: KeyStore
     lifetimes: Lifetimes
 
-    def run(
-        self, statement: Executable | Upsert, /, **values: Any
-    ) -> CursorResult[*tuple[Any, ...]]:
-        return self.connection.execute(self._in_dialect(statement), values)
+    @overload
+    def run(self, statement: Prepared, /, **values: Any) -> Outcome: ...
+
+    @overload
+    def run(self, statement: Executable, /, **values: Any) -> CursorResult[*tuple[Any, ...]]: ...
+
+    def run(self, statement: Executable | Prepared, /, **values: Any) -> Any:
+        if isinstance(statement, Prepared):
+            return statement.run(self.connection, [values])
+        return self.connection.execute(statement, values)
 
     def run_for_each(
-        self, statement: Executable | Upsert, rows: Sequence[Mapping[str, Any]]
+        self, statement: Executable | Prepared, rows: Sequence[Mapping[str, Any]]
     ) -> None:
-        if rows:
-            self.connection.execute(self._in_dialect(statement), rows)
+        if not rows:
+            return
+        if isinstance(statement, Prepared):
+            statement.run(self.connection, rows)
+        else:
+            self.connection.execute(statement, rows)
 
     def cutoff(self, days: float) -> float:
         return cutoff(self.now, days)
-
-    def _in_dialect(self, statement: Executable | Upsert) -> Executable:
-        return statement.on(self.connection) if isinstance(statement, Upsert) else statement
 
 
 def cutoff(now: float, days: float) -> float:

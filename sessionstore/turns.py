@@ -7,6 +7,7 @@ from sqlalchemy import bindparam, delete, select, text, update
 
 from sessionstore import memories, schema, sessions
 from sessionstore.memories import Vectors
+from sessionstore.prepared import Prepared
 from sessionstore.records import Turn
 from sessionstore.tables import TURNS
 from sessionstore.transaction import DAY, Transaction
@@ -17,17 +18,17 @@ INCOGNITO_SECONDS = DAY
 _of_conversation = TURNS.of_session & (TURNS.c.conversation == bindparam("thread"))
 # Spelled as the partial index spells it, or SQLite would not use that index.
 _in_window = text("in_window")
-_window = (
+_window = Prepared(
     TURNS.select.where(visible(schema.turns, bindparam("session")), _of_conversation, _in_window)
     .order_by(TURNS.c.seq.desc())
     .limit(bindparam("most"))
 )
-_cut = (
+_cut = Prepared(
     update(schema.turns)
     .where(_of_conversation, _in_window, TURNS.c.seq <= bindparam("through"))
     .values(in_window=False)
 )
-_last_time = (
+_last_time = Prepared(
     select(TURNS.c.at).where(_of_conversation, _in_window).order_by(TURNS.c.seq.desc()).limit(1)
 )
 _readable = TURNS.select.where(visible(schema.turns))

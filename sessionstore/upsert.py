@@ -1,30 +1,21 @@
 """`INSERT ... ON CONFLICT`, which both databases speak but SQLAlchemy spells once for each."""
 
 from collections.abc import Callable
-from functools import cache
 from importlib import import_module
 from typing import Any
 
-from sqlalchemy import Connection, Executable, Table
+from sqlalchemy import Executable, Table
+
+from sessionstore.prepared import Prepared
 
 
-class Upsert:
-    def __init__(self, table: Table, on_conflict: Callable[[Any], Executable]) -> None:
-        self._built = cache(
-            lambda name: on_conflict(import_module(f"sqlalchemy.dialects.{name}").insert(table))
-        )
-
-    def on(self, connection: Connection) -> Executable:
-        return self._built(connection.dialect.name)
-
-
-def unless_present(table: Table) -> Upsert:
+def unless_present(table: Table) -> Prepared:
     """Returns a row only where it inserted one."""
-    return Upsert(table, lambda new: new.on_conflict_do_nothing().returning(*table.primary_key))
+    return _upsert(table, lambda new: new.on_conflict_do_nothing().returning(*table.primary_key))
 
 
-def adding(table: Table, *columns: str) -> Upsert:
-    return Upsert(
+def adding(table: Table, *columns: str) -> Prepared:
+    return _upsert(
         table,
         lambda new: new.on_conflict_do_update(
             index_elements=list(table.primary_key),
@@ -33,8 +24,8 @@ def adding(table: Table, *columns: str) -> Upsert:
     )
 
 
-def overwriting(table: Table, *columns: str) -> Upsert:
-    return Upsert(
+def overwriting(table: Table, *columns: str) -> Prepared:
+    return _upsert(
         table,
         lambda new: new.on_conflict_do_update(
             index_elements=list(table.primary_key),
@@ -43,13 +34,19 @@ def overwriting(table: Table, *columns: str) -> Upsert:
     )
 
 
-def if_later(table: Table, measure: Callable[[Any], Any]) -> Upsert:
+def if_later(table: Table, measure: Callable[[Any], Any]) -> Prepared:
     """Replaces the whole row, unless `measure` of its columns would fall."""
-    return Upsert(
+    return _upsert(
         table,
         lambda new: new.on_conflict_do_update(
             index_elements=list(table.primary_key),
             set_={c.name: new.excluded[c.name] for c in table.c if not c.primary_key},
             where=measure(new.excluded) >= measure(table.c),
         ),
+    )
+
+
+def _upsert(table: Table, on_conflict: Callable[[Any], Executable]) -> Prepared:
+    return Prepared(
+        lambda dialect: on_conflict(import_module(f"sqlalchemy.dialects.{dialect}").insert(table))
     )

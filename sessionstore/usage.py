@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from sqlalchemy import bindparam, func, select
 
 from sessionstore import schema, sessions, upsert
+from sessionstore.prepared import Prepared
 from sessionstore.schema import access, usage
 from sessionstore.transaction import Transaction
 
@@ -31,15 +32,17 @@ _add = upsert.adding(usage, "chat", "background")
 _today = usage.c.day == bindparam("today")
 _senders = select(schema.sessions.c.sender_hash)
 _persons = _today & usage.c.sender_hash.in_(_senders.where(sessions.same_person))
-_spent = select(
-    select(func.sum(usage.c.chat)).where(_persons).scalar_subquery(),
-    select(func.sum(usage.c.background)).where(_persons).scalar_subquery(),
-    select(usage.c.chat + usage.c.background)
-    .where(_today, usage.c.sender_hash == EVERYONE)
-    .scalar_subquery(),
-    select(access.c.daily_tokens)
-    .where(access.c.sender_hash.in_(_senders.where(sessions.this_session)))
-    .scalar_subquery(),
+_spent = Prepared(
+    select(
+        select(func.sum(usage.c.chat)).where(_persons).scalar_subquery(),
+        select(func.sum(usage.c.background)).where(_persons).scalar_subquery(),
+        select(usage.c.chat + usage.c.background)
+        .where(_today, usage.c.sender_hash == EVERYONE)
+        .scalar_subquery(),
+        select(access.c.daily_tokens)
+        .where(access.c.sender_hash.in_(_senders.where(sessions.this_session)))
+        .scalar_subquery(),
+    )
 )
 
 
@@ -56,5 +59,7 @@ def charge(tx: Transaction, sender_hash: str | None, *, chat: int = 0, backgroun
 
 
 def spent(tx: Transaction, session_id: str) -> Spent:
-    chat, background, everyone, own = tx.run(_spent, session=session_id, today=day_of(tx.now)).one()
+    chat, background, everyone, own = tx.run(
+        _spent, session=session_id, today=day_of(tx.now)
+    ).first()
     return Spent(int(chat or 0), int(background or 0), everyone or 0, own)

@@ -20,13 +20,13 @@ def built_on_first_use() -> Iterator[None]:
     original = vars(BaseModel)["model_rebuild"]
     references: dict[str, Any] = {}
 
-    def postpone(model: type[BaseModel], **options: Any) -> Any:
+    def postpone(model: type[BaseModel], /, **options: Any) -> Any:
         if not (model.__module__.startswith("aiogram.types") and _NAMESPACE in options):
             return original.__func__(model, **options)
         references[_NAMESPACE] = options[_NAMESPACE]
         return None
 
-    def build(model: type[BaseModel], **options: Any) -> Any:
+    def build(model: type[BaseModel], /, **options: Any) -> Any:
         return original.__func__(model, **references | options)
 
     _set_rebuild(BaseModel, classmethod(postpone))

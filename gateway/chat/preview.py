@@ -34,8 +34,11 @@ class Preview:
 
     async def end(self) -> None:
         """Waits for a call under way: cancelled, it could leave a message that nobody knows of."""
+        # Left in a cycle with this, the draft's memories would wait for the garbage collector.
+        self._draft.on_waiting = lambda: None
         if self._timer:
             self._timer.cancel()
+            self._timer = None
         self._over.set()
         if self._task:
             await self._task

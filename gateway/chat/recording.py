@@ -158,8 +158,8 @@ def _trace(visit: Visit, draft: Draft, stored: Sequence[Turn], now: float) -> Js
                 "kind": excerpt.memory.kind,
                 "ref": excerpt.memory.ref,
                 "bytes": size(excerpt.text),
-                "score": round(excerpt.score, 2),
-                "reasons": {name: round(part, 2) for name, part in excerpt.reasons.items()},
+                "score": _rounded(excerpt.score),
+                "reasons": {name: _rounded(part) for name, part in excerpt.reasons.items()},
             }
             for excerpt in (context.recalled if context else ())
         ],
@@ -167,3 +167,8 @@ def _trace(visit: Visit, draft: Draft, stored: Sequence[Turn], now: float) -> Js
         "tokens": vars(draft.usage),
         "seconds": {"queue": max(waited, 0), **draft.seconds},
     }
+
+
+def _rounded(score: float) -> float:
+    # round(score, 2) goes through decimal digits, and a trace has hundreds of these.
+    return round(score * 100) / 100

@@ -148,7 +148,11 @@ def test_a_hot_query_reads_little_of_a_crowded_store(crowded, name):
 
     with store.database.engine.connect() as connection:
         connection.exec_driver_sql("BEGIN")
-        event.listen(connection, "before_cursor_execute", note)
-        effort = effort_on_sqlite if store.database.file else effort_on_postgresql
+        if store.database.file:
+            effort = effort_on_sqlite
+            connection.connection.set_trace_callback(lambda sql: statements.append((sql, ())))
+        else:
+            effort = effort_on_postgresql
+            event.listen(connection, "before_cursor_execute", note)
         share = effort(connection, lambda: QUERIES[name](transaction(store, connection), ada))
         assert share < 1, explained(connection, statements[:12])

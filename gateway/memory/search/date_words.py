@@ -119,9 +119,9 @@ _LONGEST_WORDS = frozenset(
     for phrase in phrases.pattern.split("|")
 )
 _WORD = re.compile("[a-zа-я]+")
-_DIGIT_OR_CJK = re.compile(r"[\d\u3041-\u9fff]")
+_YEAR_OR_CJK = re.compile(r"(?:19|20)\d\d|[\u3041-\u9fff]")
 
 
 def might_name_a_date(text: str) -> bool:
     """Most messages do not, and this settles it faster than a dozen patterns would."""
-    return bool(_DIGIT_OR_CJK.search(text)) or not _LONGEST_WORDS.isdisjoint(_WORD.findall(text))
+    return bool(_YEAR_OR_CJK.search(text)) or not _LONGEST_WORDS.isdisjoint(_WORD.findall(text))
