@@ -72,6 +72,7 @@ def _describe(report: ImportReport, user: str, settings: Settings, *, named_spea
     hint = "" if named_speaker else " (--speaker NAME says who the person is)"
     remarks = [
         (report.already_there, "already there, and skipped"),
+        (report.textless, "with no text, and skipped"),
         (
             report.only_as_summaries,
             f"older than {settings.turn_ttl_days:g} days (CHATKEEP_TURN_TTL_DAYS): "

@@ -17,7 +17,7 @@ from gateway.days import day_of
 from gateway.errors import BadInput
 from gateway.memory import extraction
 from gateway.memory.conversations import Conversation
-from gateway.memory.history import HistoryFact, HistoryItem, HistorySummary, HistoryTurn
+from gateway.memory.history import HistoryFact, HistoryItem, HistorySummary, HistoryTurn, Textless
 from gateway.memory.learning import ALWAYS_IN_PROFILE
 from gateway.memory.redaction import redact
 from gateway.settings import Settings
@@ -40,6 +40,7 @@ class Survey:
     authors: set[str] = field(default_factory=set)
     facts: list[HistoryFact] = field(default_factory=list)
     summaries: list[HistorySummary] = field(default_factory=list)
+    textless: int = 0
 
     @classmethod
     def of(cls, items: Iterator[HistoryItem]) -> "Survey":
@@ -49,6 +50,8 @@ class Survey:
                 survey.facts.append(item)
             elif isinstance(item, HistorySummary):
                 survey.summaries.append(item)
+            elif isinstance(item, Textless):
+                survey.textless += 1
             elif item.role == "user":
                 survey.speakers.update(filter(None, [item.speaker]))
                 survey.authors.update(filter(None, [item.author]))
@@ -61,6 +64,7 @@ class ImportReport:
     facts: int = 0
     summaries: int = 0
     already_there: int = 0
+    textless: int = 0
     dropped: int = 0
     """Older than both the turns' and the summaries' lifetime, so not stored."""
     only_as_summaries: int = 0
@@ -84,7 +88,7 @@ class Import:
         self._survey = survey
         self._speaker = speaker
         self._run = secrets.token_hex(8)
-        self._report = ImportReport()
+        self._report = ImportReport(textless=survey.textless)
         self._conversations: dict[str, Conversation] = {}
         self._exchanges: dict[str, int] = {}
         self._cited: dict[str | None, Ref | None] = dict.fromkeys(

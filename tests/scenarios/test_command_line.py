@@ -95,8 +95,9 @@ async def test_an_import_is_found_by_meaning_and_calls_no_model(run, tmp_path, c
 
 async def test_an_import_reports_the_lifetimes_and_adds_nothing_twice(run, tmp_path):
     lines = [line("ok"), line("I live in Lyon", 100), line("ancient", 400)]
-    file = history(tmp_path, lines[0], *lines)
+    file = history(tmp_path, lines[0], *lines, line(" "), line(None))
     report = (await run("import", KEY, file)).out
+    assert "2 turns with no text" in report
     assert "1 turn older than 30 days" in report
     assert "1 turn older than 365 days" in report
     assert "wrote 2 summaries" in (await run("compact")).out

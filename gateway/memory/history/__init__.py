@@ -13,6 +13,7 @@ from gateway.memory.history.records import (
     HistoryItem,
     HistorySummary,
     HistoryTurn,
+    Textless,
 )
 
 __all__ = [
@@ -23,5 +24,6 @@ __all__ = [
     "HistoryItem",
     "HistorySummary",
     "HistoryTurn",
+    "Textless",
     "read_history",
 ]

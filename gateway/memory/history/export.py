@@ -11,6 +11,7 @@ from gateway.memory.history.records import (
     HistoryItem,
     HistorySummary,
     HistoryTurn,
+    Textless,
 )
 from gateway.memory.history.source import Source
 from gateway.memory.history.times import TimeReader
@@ -49,8 +50,8 @@ def _read_section(key: str, cursor: Cursor, times: TimeReader) -> Iterator[Histo
         return
     for number, value in enumerate(cursor.values(), 1):
         entry = Entry(value, f'Item {number} of "{key}"', times, _MAX_TEXT_BYTES)
-        if text := entry.text(entry.name_among("text")):
-            yield SECTIONS[key](entry, text)
+        text = entry.text(entry.name_among("text"))
+        yield SECTIONS[key](entry, text) if text else Textless()
 
 
 def _turn(entry: Entry, text: str) -> HistoryTurn:

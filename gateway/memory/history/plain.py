@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from gateway.memory.history.cursor import Cursor
 from gateway.memory.history.entry import Entry
-from gateway.memory.history.records import BadHistory, HistoryTurn, Role
+from gateway.memory.history.records import BadHistory, HistoryItem, HistoryTurn, Role, Textless
 from gateway.memory.history.source import Source
 from gateway.memory.history.times import TimeReader
 
@@ -22,28 +22,28 @@ _ROLES: dict[str, Role] = {
 _DECODER = json.JSONDecoder(parse_float=Decimal, strict=False)
 
 
-def read_lines(source: Source, times: TimeReader) -> Iterator[HistoryTurn]:
+def read_lines(source: Source, times: TimeReader) -> Iterator[HistoryItem]:
     for number, line in enumerate(source.lines(), 1):
         # Files that were joined end to end keep their byte-order marks.
         if line := line.lstrip("\ufeff").strip().removesuffix(","):
-            yield from read_turn(Entry(_decode(line, number), f"Line {number}", times))
+            yield read_turn(Entry(_decode(line, number), f"Line {number}", times))
 
 
-def read_objects(source: Source, times: TimeReader) -> Iterator[HistoryTurn]:
+def read_objects(source: Source, times: TimeReader) -> Iterator[HistoryItem]:
     """The same objects, pretty-printed or in an array."""
     for number, value in enumerate(_objects(Cursor(source)), 1):
-        yield from read_turn(Entry(value, f"Item {number}", times))
+        yield read_turn(Entry(value, f"Item {number}", times))
 
 
-def read_turn(entry: Entry) -> Iterator[HistoryTurn]:
-    """The entry's turn, unless it has nothing to say."""
+def read_turn(entry: Entry) -> HistoryTurn | Textless:
     role = read_role(entry)
-    if text := entry.text(entry.name_among("text", "content", "message")):
-        at = entry.time(entry.name_among("time", "timestamp", "created_at", "date"))
-        turn_id = entry.label("id")
-        yield HistoryTurn(
-            role, text, at, id=turn_id, source_id=turn_id, speaker=entry.label("speaker")
-        )
+    if not (text := entry.text(entry.name_among("text", "content", "message"))):
+        return Textless()
+    at = entry.time(entry.name_among("time", "timestamp", "created_at", "date"))
+    turn_id = entry.label("id")
+    return HistoryTurn(
+        role, text, at, id=turn_id, source_id=turn_id, speaker=entry.label("speaker")
+    )
 
 
 def read_role(entry: Entry) -> Role:

@@ -66,4 +66,9 @@ class HistorySummary:
     events: dict[str, int] = field(default_factory=dict, hash=False)
 
 
-HistoryItem = HistoryTurn | HistoryFact | HistorySummary
+@dataclass(frozen=True, slots=True)
+class Textless:
+    """An entry with nothing to remember, such as a sticker. It is only counted."""
+
+
+HistoryItem = HistoryTurn | HistoryFact | HistorySummary | Textless

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from gateway.memory.history.cursor import Cursor
 from gateway.memory.history.entry import Entry
 from gateway.memory.history.plain import read_turn
-from gateway.memory.history.records import HistoryTurn
+from gateway.memory.history.records import HistoryItem, HistoryTurn, Textless
 from gateway.memory.history.source import Source
 from gateway.memory.history.times import TimeReader
 
@@ -43,7 +43,7 @@ class _Chat:
         return sender is not None and sender == self.fields.get("id")
 
 
-def read_telegram(source: Source, times: TimeReader) -> Iterator[HistoryTurn]:
+def read_telegram(source: Source, times: TimeReader) -> Iterator[HistoryItem]:
     cursor = Cursor(source)
     read_ahead: list[_Chat] = []
     for index, chat in enumerate(_chats(cursor)):
@@ -54,7 +54,7 @@ def read_telegram(source: Source, times: TimeReader) -> Iterator[HistoryTurn]:
         name = chat.fields.get("name")
         in_chat = f" of the chat {name!r:.40}" if name else ""
         for number, value in enumerate(cursor.values(), 1):
-            yield from _read_message(Entry(value, f"Message {number}{in_chat}", times), chat)
+            yield _read_message(Entry(value, f"Message {number}{in_chat}", times), chat)
 
 
 def _chats(cursor: Cursor) -> Iterator[_Chat]:
@@ -86,18 +86,17 @@ def _label(value: object) -> str:
     return str(value or "").strip().removesuffix(".0")
 
 
-def _read_message(entry: Entry, chat: _Chat) -> Iterator[HistoryTurn]:
+def _read_message(entry: Entry, chat: _Chat) -> HistoryTurn | Textless:
     if entry.has("role"):  # Other programs call their list "messages" too.
-        yield from read_turn(entry)
-        return
+        return read_turn(entry)
     if (entry.label("type") or "").lower() == "service" or not (text := entry.text("text")):
-        return
+        return Textless()
     # Channels post as "channel123", and exports before 2021 have bare numbers.
     from_id = (entry.label("from_id") or "").removeprefix("user")
     sender = from_id or None
     is_bot = chat.is_bot(sender)
     chat_id = chat.fields.get("id") or chat.fields.get("name", "")
-    yield HistoryTurn(
+    return HistoryTurn(
         role="assistant" if is_bot else "user",
         text=text,
         # "date" is in the exporting computer's zone, which the file does not name.
