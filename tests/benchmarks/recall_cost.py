@@ -1,65 +1,93 @@
-"""Measures what one person's index costs to build, hold and search, as their history grows.
+"""Measures what one person's recall costs, as their history grows.
 
     python -m tests.benchmarks.recall_cost DATA_DIR
 
-Each set's first history is repeated to the size wanted. Times are CPU times, so that a busy machine
-disturbs them less, and a search includes embedding the question but not reading the hits' text.
+Each set's first history is repeated to the size wanted, in a SQLite store. A recall is timed by the
+wall clock, from the question to the unsealed text of its hits.
 """
 
 import argparse
+import asyncio
+import tempfile
 import time
-from collections.abc import Iterator
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import quantiles
-from zoneinfo import ZoneInfo
 
+from gateway.memory.conversations import Conversation
+from gateway.memory.embeddings import Embeddings
+from gateway.memory.indexes import Indexes
+from gateway.memory.recall import Question, Recall
 from gateway.memory.search.embedding import DEFAULT_MODEL, Embedder, pack
-from gateway.memory.search.index import Document, Index, Query
 from gateway.memory.search.passages import spans
+from gateway.storage import open_store
+from sessionstore import memories, sessions
+from sessionstore.memories import Vectors
+from sessionstore.transaction import DAY
 from tests.benchmarks.recall import load_sets
-from tests.benchmarks.recall_sets import History, Turn
+from tests.harness import environment_for, settings_from
 
-_SIZES = (600, 6_000, 60_000)
+_SIZES = (6_000, 60_000)
 _SEARCHES = 200
 _TURNS_A_DAY = 20
 _START = 1_500_000_000
 
 
-def _documents(turns: list[Turn], vectors: list[bytes]) -> Iterator[Document]:
-    for number, (turn, packed) in enumerate(cycle(zip(turns, vectors, strict=True))):
-        at = _START + number // _TURNS_A_DAY * 86_400
-        speaker = turn.get("speaker")
-        yield Document(number, "turn", turn["role"], speaker, turn["text"], at, "chat", "", packed)
-
-
-def _search_seconds(index: Index, embedder: Embedder, question: str) -> float:
-    start = time.process_time()
-    index.search(Query(question, time.time(), ZoneInfo("UTC"), embedder.embed_query(question)), 30)
-    return time.process_time() - start
-
-
-def _report(name: str, history: History, embedder: Embedder) -> None:
+def vectors_of(history, embedder):
     texts = [turn["text"] for turn in history.turns]
-    vectors = [pack(embedder.embed([text[a:b] for a, b in spans(text)])) for text in texts]
-    for size in _SIZES:
-        index, start = Index(), time.process_time()
-        index.add(islice(_documents(history.turns, vectors), size))
-        build = time.process_time() - start
-        questions = islice(cycle(history.questions), _SEARCHES)
-        times = [_search_seconds(index, embedder, question.text) for question in questions]
-        p95 = quantiles(times, n=20)[-1]
-        print(f"| {name} | {size:,} | {build:.2f} | {index.nbytes / 1e6:.1f} | {p95 * 1e3:.1f} |")
+    passages = ([text[start:end] for start, end in spans(text)] for text in texts)
+    return [Vectors(DEFAULT_MODEL, pack(embedder.embed(some))) for some in passages]
 
 
-def main() -> None:
+def fill(tx, settings, history, vectors, size):
+    conversation = Conversation.named("", sessions.ensure(tx, "api:reader"), tx.keys, settings)
+    turns = [
+        conversation.turn(
+            turn["role"],
+            turn["text"],
+            _START + seq // _TURNS_A_DAY * DAY,
+            speaker=turn.get("speaker"),
+            seq=seq,
+        )
+        for seq, turn in zip(
+            sessions.reserve(tx, conversation.session.id, size), cycle(history.turns)
+        )
+    ]
+    memories.insert(tx, turns, list(islice(cycle(vectors), size)))
+    return conversation
+
+
+async def measure(home, history, vectors, size):
+    """The first recall in seconds, the index in megabytes, and the later ones' p95 in ms."""
+    settings = settings_from(environment_for(home, embedding_model="", turn_ttl_days=0))
+    async with open_store(settings) as store:
+        conversation = await store.write(fill, settings, history, vectors, size)
+        embeddings, indexes = Embeddings(settings, store), Indexes(settings.index_megabytes)
+        await embeddings.load()
+        assert embeddings.state == "ready", embeddings.problem
+        recall, times = Recall(store, embeddings, indexes), []
+        for question in islice(cycle(history.questions), 1 + _SEARCHES):
+            started = time.perf_counter()
+            assert await recall.find(conversation.scope, Question(question.text, conversation.zone))
+            times.append(time.perf_counter() - started)
+        embeddings.close()
+    cold, *warm = times
+    megabytes = indexes.of(conversation.session.id).index.nbytes / 1e6
+    return cold, megabytes, quantiles(warm, n=20)[-1] * 1e3
+
+
+def main():
     parser = argparse.ArgumentParser(description="Measure the time and memory that recall takes.")
     parser.add_argument("data", type=Path, help="a folder of recall sets")
     sets = load_sets(parser.parse_args().data)
     embedder = Embedder.load(DEFAULT_MODEL)
-    print("| Set | Turns | Cold build, s | Index, MB | Warm p95, ms |\n|---|---|---|---|---|")
-    for name, histories in sets.items():
-        _report(name, histories[0], embedder)
+    print("| Set | Turns | Cold, s | Index, MB | Warm p95, ms |\n|---|---|---|---|---|")
+    for name, (history, *_) in sets.items():
+        vectors = vectors_of(history, embedder)
+        for size in _SIZES:
+            with tempfile.TemporaryDirectory() as home:
+                figures = asyncio.run(measure(Path(home), history, vectors, size))
+            print(f"| {name} | {size:,} |", *(f"{figure:.1f} |" for figure in figures))
 
 
 if __name__ == "__main__":
