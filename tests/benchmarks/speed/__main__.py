@@ -1,6 +1,6 @@
 """How fast chatkeep is, as ratios within one run. It reads /proc, so it needs Linux.
 
-python -m tests.benchmarks.speed [chat] [store] [crowd] [flood] [daily]
+python -m tests.benchmarks.speed [chat] [store] [crowd] [flood] [daily] [restart]
 """
 
 import argparse
@@ -14,7 +14,10 @@ from gateway.storage import open_store
 from sessionstore import statistics
 from tests.benchmarks.speed import rig
 from tests.benchmarks.speed.seeding import seed
-from tests.harness import settings_from
+from tests.fakes.claude import FakeClaude
+from tests.fakes.telegram import FakeTelegram
+from tests.harness import ServerProcess, settings_from
+from tests.processes.fleet import held_at_the_model
 
 ROUNDS = 3
 
@@ -107,7 +110,8 @@ async def daily(folder):
     for people in (1000, 10_000):
         home = folder / str(people)
         await seed(home, people, 10, due=True)
-        async with rig.chatkeep(home) as bot:
+        # Calls to an instant model would never overlap.
+        async with rig.chatkeep(home, model_delay=0.1) as bot:
             started, waits = time.perf_counter(), []
             async with open_store(settings_from(bot.environment)) as opened, asyncio.timeout(1800):
                 while (await opened.read(statistics.backlog)).compaction_lag_seconds:
@@ -126,13 +130,32 @@ async def daily(folder):
     compare("The daily job", ("1,000 sessions", "10,000 sessions"), zip(labels, *rows, strict=True))
 
 
+async def restart(folder):
+    """The server is killed while a message is at the model, and started again at once."""
+    async with FakeTelegram() as telegram, FakeClaude() as claude:
+        environment = rig.default_environment(folder / "home", telegram, claude)
+        await telegram.say(rig.person(1), "waiting")
+        started = time.perf_counter()
+        async with ServerProcess(environment, folder / "log") as server:
+            await telegram.replies(rig.person(1), timeout=rig.PATIENCE_SECONDS)
+            clean = time.perf_counter() - started
+            await held_at_the_model(claude, telegram, rig.person(2), "interrupted")
+            await server.kill()
+            claude.release()
+            started = time.perf_counter()
+            await server.start()
+            await telegram.replies(rig.person(2), timeout=rig.PATIENCE_SECONDS)
+            rows = [("From the start to the reply, s", clean, time.perf_counter() - started)]
+    compare("Starting", ("A first start", "After kill -9"), rows)
+
+
 async def main(parts):
     for part in parts:
         with tempfile.TemporaryDirectory() as folder:
             await part(Path(folder))
 
 
-PARTS = {part.__name__: part for part in (chat, store, crowd, flood, daily)}
+PARTS = {part.__name__: part for part in (chat, store, crowd, flood, daily, restart)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
