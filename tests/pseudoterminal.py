@@ -3,6 +3,7 @@
 import asyncio
 import io
 import re
+import signal
 
 import pexpect
 
@@ -25,6 +26,8 @@ class PseudoTerminal:
             dimensions=(rows, 100),
             encoding="utf-8",
             timeout=60,
+            # Tests run as a shell's background job would pass on its deafness to Ctrl-C.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         self._child.delaybeforesend = None
         self._child.logfile_read = self._output = io.StringIO()
