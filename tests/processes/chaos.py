@@ -160,10 +160,10 @@ class Chaos:
     async def _import(self, ledger, dice):
         noon = datetime.now(UTC).replace(hour=12)
         lines = []
-        for days_ago in dice.sample(range(1, 8), 4) * 2:
-            at, word = noon - timedelta(days=days_ago), ledger.new_word()
-            ledger.imported[at.date().isoformat()].append(word)
-            lines.append({"id": word, "role": "user", "text": word, "time": at.isoformat()})
+        for days_ago in dice.sample(range(1, 8), 4):
+            at, words = noon - timedelta(days=days_ago), [ledger.new_word(), ledger.new_word()]
+            ledger.imported[at.date().isoformat()].append(words)
+            lines += [{"id": w, "role": "user", "text": w, "time": at.isoformat()} for w in words]
         file = self._fleet.folder / f"history-{ledger.person.number}.jsonl"
         file.write_text("\n".join(map(json.dumps, lines)))
         await self._command("import", ledger.user, file)

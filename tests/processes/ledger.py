@@ -8,6 +8,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import chain
 
 from channels.parts import REPEAT_MARK
 from gateway.chat import notices
@@ -23,8 +24,8 @@ class Ledger:
     person: Person
     said: list[str] = field(default_factory=list)
     """Since the last erasure, as is `imported`."""
-    imported: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    """By day."""
+    imported: dict[str, list[list[str]]] = field(default_factory=lambda: defaultdict(list))
+    """By day, then by import: each is a conversation of its own, and has its own summary."""
     erased: set[str] = field(default_factory=set)
     words: int = 0
 
@@ -41,7 +42,7 @@ class Ledger:
         return await self.platform.say(self.person, self.said[-1])
 
     def note_erasure(self):
-        self.erased.update(self.said, *self.imported.values())
+        self.erased.update(self.said, *chain.from_iterable(self.imported.values()))
         self.said.clear()
         self.imported.clear()
 
@@ -87,12 +88,13 @@ class Ledger:
                 yield f"{count} copies of {reply!r}"
 
     def _in_the_summaries(self, summaries):
-        for day, words in self.imported.items():
+        for day, imports in self.imported.items():
             texts = [summary["text"] for summary in summaries if summary["day"] == day]
-            if len(texts) != 1:
-                yield f"{len(texts)} summaries of {day}"
-            elif missing := set(words) - set(WORD.findall(texts[0])):
-                yield f"the summary of {day} leaves out {sorted(missing)}"
+            if len(texts) != len(imports):
+                yield f"{len(texts)} summaries of {day}, not {len(imports)}"
+            for words in imports:
+                if not any(set(words) <= set(WORD.findall(text)) for text in texts):
+                    yield f"each summary of {day} leaves out some of {words}"
 
     def _back_from_erasure(self, export, prompts):
         if back := self.erased.intersection(WORD.findall(json.dumps(export).replace("\\n", " "))):

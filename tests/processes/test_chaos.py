@@ -24,11 +24,12 @@ async def test_every_promise_holds_through_one_round_of_faults(tmp_path):
 def violations(
     turns=(ONE, RE_ONE, TWO, RE_TWO),
     shown=(RE_ONE, AGAIN, RE_TWO),
+    imports=([PAST],),
     summaries=(PAST,),
     facts=(),
     prompts=(ERASED, f"{ONE} {TWO}"),
 ):
-    ledger = Ledger(FakeTelegram(), ADA, [ONE, TWO], {"2026-03-01": [PAST]}, {ERASED})
+    ledger = Ledger(FakeTelegram(), ADA, [ONE, TWO], {"2026-03-01": imports}, {ERASED})
     export = {
         "turns": [
             {"role": "assistant" if "said" in text else "user", "text": text, "source_id": None}
@@ -42,6 +43,10 @@ def violations(
 
 def test_a_marked_repeat_is_no_violation():
     assert violations() == []
+
+
+def test_two_imports_of_one_day_have_a_summary_each():
+    assert violations(imports=[[PAST], ["p101w5"]], summaries=["p101w5", PAST]) == []
 
 
 @pytest.mark.parametrize(
@@ -61,6 +66,7 @@ def test_a_marked_repeat_is_no_violation():
         ({"summaries": []}, "0 summaries"),
         ({"summaries": [PAST, PAST]}, "2 summaries"),
         ({"summaries": ["a quiet day"]}, "leaves out"),
+        ({"imports": [[PAST], ["p101w5"]], "summaries": [PAST, PAST]}, "leaves out"),
         ({"facts": [{"text": f"Said\n{ERASED}"}]}, "erased, but in the store"),
         ({"prompts": [f"{ERASED} {ONE}"]}, "erased, but in a later prompt"),
     ],
