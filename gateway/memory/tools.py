@@ -5,6 +5,7 @@ another. A tool changes nothing by itself. It leaves its wish in `effects`, whic
 together with the reply, so a crash or a fresh start can neither repeat it nor promise it in vain.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, ClassVar
@@ -53,14 +54,14 @@ class Workbench:
     """Where the conversation is, if it is in a chat."""
 
 
-class ToolUse(BaseModel):
+class ToolUse(BaseModel, ABC):
     """A subclass is one tool: its docstring and fields are what the model reads."""
 
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
     name: ClassVar[str]
 
-    async def run(self, bench: Workbench) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    async def run(self, bench: Workbench) -> str: ...
 
     @classmethod
     def definition(cls) -> Tool:
