@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from gateway.memory.history import Textless, read_history
+from gateway.memory.history import read_history
 
 
 @pytest.fixture
@@ -15,7 +15,6 @@ def read(tmp_path):
             content = json.dumps(content, indent=1)
         path = tmp_path / "history"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        items = read_history(path, zone=ZoneInfo("Europe/Berlin"), **options)
-        return [item for item in items if item != Textless()]
+        return list(read_history(path, zone=ZoneInfo("Europe/Berlin"), **options))
 
     return read

@@ -3,7 +3,7 @@ from datetime import date
 
 import pytest
 
-from gateway.memory.history import BadHistory, HistoryFact, HistorySummary, HistoryTurn
+from gateway.memory.history import BadHistory, HistoryFact, HistorySummary, HistoryTurn, Textless
 
 TIME, AT = "2024-03-13T08:30:00Z", 1710318600
 TURN = {"id": 1, "conversation": 4, "role": "user", "speaker": None, "text": "I work at Alder"}
@@ -26,6 +26,11 @@ def test_turns_facts_and_summaries_are_read_in_any_layout(read, layout):
         HistoryFact("I work at Alder", AT, "2", "", "detail", 7, "employer", AT, ("1",)),
         HistorySummary("Work", AT, date(2024, 3, 13), "4", "3", ("Alder",), ("New job",), (), 1, 0),
     }
+
+
+def test_an_empty_item_is_marked_as_textless(read):
+    empty = {"turns": [TURN | {"text": " "}], "facts": [], "summaries": []}
+    assert read(EXPORT | empty) == [Textless()]
 
 
 @pytest.mark.parametrize(

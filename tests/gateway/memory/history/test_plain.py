@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from gateway.memory.history import MAX_BYTES, BadHistory, HistoryTurn, read_history
+from gateway.memory.history import MAX_BYTES, BadHistory, HistoryTurn, Textless, read_history
 
 AT = datetime(2024, 3, 13, 8, 30, tzinfo=UTC).timestamp()
 ROWS = [
@@ -42,13 +42,16 @@ SAVED_AS = {
     "pretty array": json.dumps(ROWS, indent=2),
     "pretty objects": "\n".join(json.dumps(row, indent=2) for row in ROWS),
     "wrapped": json.dumps({"messages": ROWS}),
-    "empty turn": LINES + line(text=" "),
 }
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_every_way_of_saving_gives_the_same_turns(read, form):
     assert read(SAVED_AS[form]) == TURNS
+
+
+def test_an_empty_turn_is_marked_as_textless(read):
+    assert read(LINES + line(text=" ")) == [*TURNS, Textless()]
 
 
 @pytest.mark.parametrize(

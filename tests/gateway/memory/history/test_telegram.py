@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gateway.memory.history import BadHistory, HistoryTurn
+from gateway.memory.history import BadHistory, HistoryTurn, Textless
 
 
 def message(number, sender, text, **extra):
@@ -41,7 +41,9 @@ def test_entities_are_joined_and_wordless_messages_skipped(read):
         message(3, 2, ["See ", {"type": "bold", "text": "this"}, "!"]),
     )
     assert read(document) == [
-        HistoryTurn("user", "See this!", 1710300000, "telegram:50", "3", "3", "Bo", "telegram:2")
+        Textless(),
+        Textless(),
+        HistoryTurn("user", "See this!", 1710300000, "telegram:50", "3", "3", "Bo", "telegram:2"),
     ]
 
 
