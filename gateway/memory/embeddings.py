@@ -18,7 +18,7 @@ import structlog
 from gateway.memory.excerpts import searchable
 from gateway.memory.search import embedding
 from gateway.memory.search.embedding import DEFAULT_MODEL, Embedder, EmbeddingUnavailable
-from gateway.memory.search.passages import spans
+from gateway.memory.search.passages import passages_of, spans
 from gateway.model.contract import ModelError
 from gateway.models import NEEDS_OPENAI_EXTRA
 from gateway.settings import Settings, reveal
@@ -186,8 +186,7 @@ class Embeddings:
     async def _vectors_of(
         self, model: _Loaded, rows: Sequence[Memory]
     ) -> list[tuple[Memory, Vectors]]:
-        texts = [searchable(row) for row in rows]
-        passages = [[text[start:end] for start, end in spans(text)] for text in texts]
+        passages = [passages_of(searchable(row)) for row in rows]
         flat = [passage for some in passages for passage in some]
         step = _REMOTE_PASSAGES_AT_ONCE if self._remote else _PASSAGES_AT_ONCE
         made = [

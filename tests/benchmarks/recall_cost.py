@@ -19,7 +19,7 @@ from gateway.memory.embeddings import Embeddings
 from gateway.memory.indexes import Indexes
 from gateway.memory.recall import Question, Recall
 from gateway.memory.search.embedding import DEFAULT_MODEL, Embedder, pack
-from gateway.memory.search.passages import spans
+from gateway.memory.search.passages import passages_of
 from gateway.storage import open_store
 from sessionstore import memories, sessions
 from sessionstore.memories import Vectors
@@ -34,8 +34,7 @@ _START = 1_500_000_000
 
 
 def vectors_of(history, embedder):
-    texts = [turn["text"] for turn in history.turns]
-    passages = ([text[start:end] for start, end in spans(text)] for text in texts)
+    passages = (passages_of(turn["text"]) for turn in history.turns)
     return [Vectors(DEFAULT_MODEL, pack(embedder.embed(some))) for some in passages]
 
 

@@ -40,6 +40,10 @@ def spans(text: str) -> list[tuple[int, int]]:
     return found or [(0, 0)]
 
 
+def passages_of(text: str) -> list[str]:
+    return [text[start:end] for start, end in spans(text)]
+
+
 def _cut(text: str, start: int, stop: int) -> int:
     """Where the passage that begins at `start` should end."""
     room = _fitting(text[start : min(stop, start + PASSAGE_BYTES)])

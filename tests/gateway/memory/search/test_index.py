@@ -9,7 +9,7 @@ import pytest
 
 from gateway.memory.search.embedding import pack
 from gateway.memory.search.index import Document, Index, Query
-from gateway.memory.search.passages import spans
+from gateway.memory.search.passages import passages_of
 from gateway.memory.search.terms import terms
 
 DAY = 86_400
@@ -28,7 +28,7 @@ def vector(text):
 
 
 def said(text, days_ago=1.0, **changes):
-    vectors = pack(np.array([vector(text[start:end]) for start, end in spans(text)]))
+    vectors = pack(np.array([vector(passage) for passage in passages_of(text)]))
     document = Document(text, "turn", "user", None, text, NOW - days_ago * DAY, "dm", "me", vectors)
     return replace(document, **changes)
 
