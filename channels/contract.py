@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, Protocol, TypeVar, runtime_checkable
 
 from channels.phrases import Phrasebook
+from channels.state import Checkpoint, State
 
 
 @dataclass(frozen=True)
@@ -182,8 +183,11 @@ ROOM_VERBS = frozenset({"listen", "optin", "optout", "catchup", "notes", "instru
 ROOM_BUTTON = "room:"
 """Begins the value of a button that is for every member of a group, and stays after a press."""
 
-Accept = Callable[[Sequence[Inbound]], Awaitable[None]]
-"""Stores events durably, in order. If it raises, the platform must not be acknowledged."""
+Accept = Callable[[Sequence[Inbound | Checkpoint]], Awaitable[None]]
+"""Stores events durably, in order. If it raises, the platform must not be acknowledged.
+
+A checkpoint can only come last. Where it raises Conflict, the batch is to be read again.
+"""
 
 
 @dataclass(frozen=True)
@@ -259,7 +263,7 @@ class Profile:
 @dataclass(frozen=True)
 class GroupInfo:
     key: str
-    """As an operator names it: `telegram:-100123`. Its last part is the chat's id."""
+    """As an operator names it: `telegram:-100123`. It ends with the chat's id."""
     title: str = ""
     obstacle: str = ""
     """Why the bot cannot hear everything there, and what its admin can do about that."""
@@ -390,6 +394,32 @@ class KeepsHistory(Protocol):
 
 
 @runtime_checkable
+class KeepsState(Protocol):
+    """For a platform that leaves it to the bot to remember its place, or its keys."""
+
+    def use_state(self, state: State) -> None:
+        """Called before anything is received or sent."""
+
+
+@runtime_checkable
+class TakesInvitations(Protocol):
+    """For a platform on which the bot is in a chat only once it agrees to be."""
+
+    def use_approval(self, is_approved: Callable[[Address], Awaitable[bool]]) -> None:
+        """It tells whether that user may use the bot in that chat, or raises RetryLater."""
+
+
+@runtime_checkable
+class CountsEvents(Protocol):
+    """For a platform whose `paces` limit what is posted, too tightly for any preview.
+
+    Typing counts for nothing, and is shown until the reply is whole.
+    """
+
+    def events_in(self, part: ReplyPart) -> int: ...
+
+
+@runtime_checkable
 class OpensByLink(Protocol):
     async def start_link(self, argument: str) -> str:
         """Opens the private chat with the bot, and sends `/start argument`. Raises ChannelError."""
@@ -425,7 +455,8 @@ class Variable:
     """A setting of a platform. In lower case, its name is a field of `Settings`."""
 
     name: str
-    kind: Literal["secret", "url"] = "secret"
+    kind: Literal["secret", "url", "flag"] = "secret"
+    """A flag is given as `true` or `false`."""
     shape: tuple[str, str] | None = None
     """A secret's pattern, and the same in words. By default, one word of ASCII."""
     needs: tuple[str, ...] = ()
@@ -449,9 +480,15 @@ class Interview(Protocol):
     def ask(self, question: str) -> str:
         """The answer, in lower case."""
 
+    def ask_exactly(self, question: str, *, hidden: bool = False) -> str:
+        """The answer, as it was typed."""
+
     def confirm(self, question: str, *, default: bool = True) -> bool: ...
 
     def get(self, variable: str) -> str | None: ...
+
+    def set(self, variable: str, value: str) -> bool:
+        """False, and the person is told, where the variable cannot have that value."""
 
     def discard(self, variable: str) -> None:
         """Take back an answer."""
@@ -500,6 +537,10 @@ class Platform:
     """The keys of groups."""
     normalise_id: Callable[[str], str] = str
     """Turns what was typed after `name:` into what is stored."""
+    id_in: Callable[[str], str] = lambda key: key.rpartition(":")[2]
+    """The platform's own id in a person's or a group's key. It serves as an address's `chat`."""
+    missing: Callable[[], str | None] = lambda: None
+    """Where its SDK is an extra that is not installed, how to install it."""
     prefix: str = "/"
     """What a person types before a command's verb."""
     help_note: str = ""

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import structlog
 
 from channels.contract import Accept, ChannelError, Inbound, RetryLater
+from channels.state import Checkpoint, Conflict
 
 log = structlog.get_logger(__name__)
 
@@ -31,7 +32,7 @@ class Reception:
     def watched(self, accept: Accept) -> Accept:
         """`accept`, with a call that does not return counted as a problem."""
 
-        async def watching(events: Sequence[Inbound]) -> None:
+        async def watching(events: Sequence[Inbound | Checkpoint]) -> None:
             self._storing_since.append(started := time.monotonic())
             try:
                 await accept(events)
@@ -88,11 +89,13 @@ class Errands:
             log.warning("background call failed", cause=cause_of(error))
 
 
-async def store(accept: Accept, events: Sequence[Inbound]) -> None:
+async def store(accept: Accept, events: Sequence[Inbound | Checkpoint]) -> None:
     """Raises RetryLater where the events were not stored, and must not be acknowledged."""
     try:
         if events:
             await accept(events)
+    except Conflict:
+        raise
     except Exception as error:
         cause = f"messages cannot be stored ({type(error).__name__}): check the database"
         raise RetryLater(cause) from None

@@ -388,6 +388,16 @@ class SignIn(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ChannelSecret(Record):
+    """What a channel keeps for one person, such as a key to their encrypted chat."""
+
+    name_hash: str
+    value: str = field(repr=False)
+    changed_at: float
+    expires_at: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class AccessRequest(Record):
     """A stranger's wish to be let in. A declined one stays, so it is not made again at once."""
 

@@ -236,6 +236,10 @@ sign_ins = _owned(
     "sign_ins", _required("key_hash", Text, unique=True), Column("expires_at", Double)
 )
 
+channel_secrets = _owned(
+    "channel_secrets", _required("name_hash", Text, unique=True), Column("expires_at", Double)
+)
+
 access_requests = _owned(
     "access_requests",
     _required("expires_at", Double),
@@ -379,6 +383,22 @@ admins = Table(
 )
 
 cursors = Table("cursors", data, Column("name", Text, primary_key=True), _required("value", Text))
+
+# What a channel keeps, and no session's key can seal.
+channel_state = Table(
+    "channel_state",
+    data,
+    Column("name_hash", Text, primary_key=True),
+    _required("platform", Text),
+    _required("changed_at", Double),
+    Column("expires_at", Double),
+    # A session. Its erasure clears this, and sets the next.
+    Column("follows", Text),
+    Column("orphaned_at", Double),
+    _required("body", LargeBinary),
+    _sparse("follows IS NOT NULL", "follows"),
+    _sparse("orphaned_at IS NOT NULL", "orphaned_at"),
+)
 
 moved_chats = Table(
     "moved_chats",

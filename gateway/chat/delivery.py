@@ -1,6 +1,6 @@
 """Sending stored replies: in order, at least once, and within the platforms' limits.
 
-Neither platform has an idempotent send. So each success is recorded at once, and a part whose
+Not every platform has an idempotent send. So each success is recorded at once, and a part whose
 fate is unknown is sent again only as a possible repeat, a bounded number of times.
 """
 
@@ -20,6 +20,7 @@ from channels.contract import (
     Address,
     Channel,
     ChannelError,
+    CountsEvents,
     Delivery,
     KnowsContext,
     MaybeSent,
@@ -97,7 +98,7 @@ class Sender:
             if not (delivery := await self._unpack(held, row)):
                 await self._drop_damaged(held, row)
                 continue
-            waited = await self._take_turn(delivery.address)
+            waited = await self._take_turn(delivery)
             if waited or not held.safe:
                 await self._store.read_inline(leases.check, held.lease)
                 await self._stored(held, row)
@@ -112,7 +113,7 @@ class Sender:
 
     async def spare(self, address: Address) -> bool:
         """Take allowance for a call that can be skipped, unless replies may need it."""
-        return not await self._take(address, _SPARE_SHARE)
+        return not await self._take(address, share=_SPARE_SHARE)
 
     async def obey(self, address: Address, error: RetryLater) -> None:
         if error.seconds and error.chat_wide:
@@ -126,7 +127,7 @@ class Sender:
     async def send_once(self, address: Address, reply: Reply) -> None:
         """For a caller that keeps its own record. Raises ChannelError, or Postponed."""
         for delivery in self._parts(address, [reply]):
-            await self._take_turn(address)
+            await self._take_turn(delivery)
             await self.channels[address.platform].send(delivery)
 
     async def _tell(self, address: Address, reply: Reply) -> None:
@@ -136,7 +137,7 @@ class Sender:
                 address = replace(address, language=(await channel.profile(address.user)).language)
         (delivery, *_) = self._parts(address, [reply])
         for attempt in range(_NOTICE_ATTEMPTS):
-            await self._take_turn(address, patience=math.inf)
+            await self._take_turn(delivery, patience=math.inf)
             try:
                 await channel.send(delivery)
                 return
@@ -211,23 +212,24 @@ class Sender:
         again = replace(row, failures=row.failures + 1, not_before=self._after(pause))
         return _Attempt(outcome, cause, again)
 
-    async def _take_turn(self, address: Address, patience: float = _SHORT_WAIT_SECONDS) -> bool:
+    async def _take_turn(self, delivery: Delivery, patience: float = _SHORT_WAIT_SECONDS) -> bool:
         """Whether there was a wait."""
-        waited = False
-        while wait := await self._take(address):
+        channel, waited = self.channels[delivery.address.platform], False
+        calls = channel.events_in(delivery.part) if isinstance(channel, CountsEvents) else 1
+        while wait := await self._take(delivery.address, calls):
             if wait > patience:
                 raise Postponed(self._after(wait))
             await asyncio.sleep(wait + random.uniform(0, 0.05))
             waited = True
         return waited
 
-    async def _take(self, address: Address, share: float = 1) -> float:
+    async def _take(self, address: Address, calls: int = 1, share: float = 1) -> float:
         limits = self.channels[address.platform].paces(address)
         paces = [
             Pace(pace.key, max(1, int(pace.count * share)), pace.seconds * _JITTER_MARGIN)
             for pace in (limits if self._settings.pace_sends else ())
         ]
-        return await self._coordination.take(_chat(address), paces)
+        return await self._coordination.take(_chat(address), paces, calls)
 
     def _after(self, seconds: float) -> float:
         return self._store.clock() + min(seconds, _LONGEST_WAIT_SECONDS)

@@ -26,6 +26,7 @@ from channels.contract import (
     Reply,
 )
 from channels.phrases import phrase
+from channels.state import Checkpoint
 from gateway.chat import confirmations, events, follow_ups, notices, strangers
 from gateway.chat.commands.catalogue import PRIVACY_VERBS
 from gateway.chat.delivery import Sender
@@ -33,6 +34,7 @@ from gateway.chat.rooms import hearing, wording
 from gateway.memory.rooms.reach import room_at, room_id_at
 from gateway.people import invitations, languages
 from gateway.people.access import is_allowed, standing_at
+from gateway.runtime.channel_state import as_channel_error, checkpointing
 from gateway.runtime.coordination import Coordination
 from gateway.runtime.telemetry import Telemetry
 from gateway.settings import Settings
@@ -88,15 +90,21 @@ class Intake:
         self._wake = wake
         self._on_heard = on_heard
 
-    async def accept(self, arrivals: Sequence[Inbound]) -> None:
+    async def accept(
+        self, arrivals: Sequence[Inbound], checkpoint: Checkpoint | None = None
+    ) -> None:
         # What follows a group's move can be sorted only once that is stored.
         moves = [place for place, event in enumerate(arrivals[:-1], 1) if isinstance(event, Moved)]
         for start, end in pairwise([0, *moves, len(arrivals)]):
-            await self._accept(arrivals[start:end])
+            await self._accept(arrivals[start:end], checkpoint if end == len(arrivals) else None)
 
-    async def _accept(self, arrivals: Sequence[Inbound]) -> None:
+    async def is_approved(self, address: Address) -> bool:
+        with as_channel_error():
+            return self._is_allowed(*await self._store.read(self._identify, address))
+
+    async def _accept(self, arrivals: Sequence[Inbound], checkpoint: Checkpoint | None) -> None:
         arrivals = [each for event in arrivals if (each := await self._sort(event))]
-        if not arrivals:
+        if not (arrivals or checkpoint):
             return
         prepared = [
             _Arrival(*_redacted(event))
@@ -105,7 +113,7 @@ class Intake:
             for event in arrivals
         ]
         try:
-            verdicts = await self._store_all(prepared)
+            verdicts = await self._store_all(prepared, checkpoint)
         except StoreUnavailable as error:
             log.error("intake_failed", cause=str(error))
             for event in arrivals:
@@ -136,11 +144,14 @@ class Intake:
 
         return event if await self._store.read(look) else await self._sort(Overheard(event))
 
-    async def _store_all(self, arrivals: Sequence[_Arrival]) -> list[_Verdict]:
+    async def _store_all(
+        self, arrivals: Sequence[_Arrival], checkpoint: Checkpoint | None
+    ) -> list[_Verdict]:
         def admit_all(tx: Transaction) -> list[_Verdict]:
-            if len(arrivals) > 1 and tx.connection.dialect.name == "postgresql":
-                _lock_in_order(tx, [arrival.event.address for arrival in arrivals])
-            return [_with_language(tx, each.event, self._admit(tx, each)) for each in arrivals]
+            with checkpointing(tx, checkpoint):
+                if len(arrivals) > 1 and tx.connection.dialect.name == "postgresql":
+                    _lock_in_order(tx, [arrival.event.address for arrival in arrivals])
+                return [_with_language(tx, each.event, self._admit(tx, each)) for each in arrivals]
 
         try:
             return await self._store.write(admit_all)

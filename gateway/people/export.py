@@ -272,6 +272,10 @@ SECTIONS: dict[str, _Section] = {
     "sign_ins": _rows(
         tables.SIGN_INS, lambda r: {"text": r.server, "kind": r.kind, "time": iso(r.created_at)}
     ),
+    "channel_secrets": _rows(
+        tables.CHANNEL_SECRETS,
+        lambda r: {"text": "A key or an address of a private chat", "time": iso(r.changed_at)},
+    ),
     "imports": _rows(
         tables.IMPORTS, lambda r: {"text": f"{len(r.fingerprints)} turns imported", "day": r.day}
     ),

@@ -3,7 +3,16 @@
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from channels.contract import Channel, Inbound, KeepsHistory, Message, Presence, Speaks
+from channels.contract import (
+    Channel,
+    Inbound,
+    KeepsHistory,
+    Message,
+    Presence,
+    Speaks,
+    TakesInvitations,
+)
+from channels.state import Checkpoint
 from gateway.chat.commands.catchup import Catchup
 from gateway.chat.commands.connecting import Connecting
 from gateway.chat.commands.conversation import ConversationCommands
@@ -35,6 +44,7 @@ from gateway.core import Core
 from gateway.memory.recall.finder import QUESTION_CHARACTERS
 from gateway.model.transcription import Transcriber
 from gateway.people import languages
+from gateway.runtime import channel_state
 from gateway.runtime.coordination import Coordination
 from gateway.runtime.coordination.local import LocalCoordination
 from gateway.runtime.tasks import Tasks, wait_for
@@ -53,9 +63,6 @@ class Gateway:
         settings, store, telemetry = core.settings, core.store, core.telemetry
         self.core = core
         self.channels = channels
-        for name, channel in channels.items():
-            if isinstance(channel, Speaks):
-                channel.use_phrasebook(languages.phrasebook(name, settings))
         self.coordination = _coordination(core)
         self._attachments = Attachments(core.models, _transcriber(core), settings.timing.retry)
         self.sender = Sender(store, channels, self.coordination, telemetry, settings)
@@ -75,6 +82,12 @@ class Gateway:
             self.dispatcher.wake,
             core.embeddings.note,
         )
+        for name, channel in channels.items():
+            channel_state.lend(store, channel)
+            if isinstance(channel, Speaks):
+                channel.use_phrasebook(languages.phrasebook(name, settings))
+            if isinstance(channel, TakesInvitations):
+                channel.use_approval(self.intake.is_approved)
         self.receivers = [
             ChannelRunner(channel, self.accept, store, settings.timing)
             for channel in channels.values()
@@ -89,12 +102,14 @@ class Gateway:
     def stopping(self) -> bool:
         return self._worker.stopping
 
-    async def accept(self, arrivals: Sequence[Inbound]) -> None:
+    async def accept(self, batch: Sequence[Inbound | Checkpoint]) -> None:
         """Store events durably. Meanwhile the other core can start on the first one's vector."""
+        arrivals = [each for each in batch if not isinstance(each, Checkpoint)]
+        checkpoint = next((each for each in batch if isinstance(each, Checkpoint)), None)
         if arrivals and isinstance(first := arrivals[0], Message) and not command_in(first):
             self.core.embeddings.anticipate(first.text.strip()[:QUESTION_CHARACTERS])
         try:
-            await self.intake.accept(arrivals)
+            await self.intake.accept(arrivals, checkpoint)
         except StoreUnavailable:
             for event in arrivals:
                 self.core.telemetry.event(event.address.platform, "unstored")

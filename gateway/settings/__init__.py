@@ -108,7 +108,7 @@ def _named(variable: str) -> Any:
 
 def _field(variable: Variable) -> Any:
     secret = Annotated[SecretStr, shaped(*variable.shape)] if variable.shape else Token
-    kind: Any = WebUrl if variable.kind == "url" else secret
+    kind: Any = {"url": WebUrl, "flag": bool}.get(variable.kind, secret)
     return kind | None, _named(variable.name)
 
 
@@ -269,7 +269,9 @@ class Settings(_PlatformFields):
         return given if platform.token.name in given else {}
 
     def _value_of(self, variable: str) -> str | None:
-        value: SecretStr | str | None = getattr(self, variable.lower())
+        value: SecretStr | str | bool | None = getattr(self, variable.lower())
+        if isinstance(value, bool):
+            return str(value).lower()
         return reveal(value) if isinstance(value, SecretStr) else value
 
     def zone_of(self, profile: "Profile") -> ZoneInfo:

@@ -13,6 +13,7 @@ from typing import Any
 from sqlalchemy import Connection, Table, bindparam, case, delete, exists, select, update
 
 from sessionstore import schema
+from sessionstore.accounts import channel_state
 from sessionstore.queue import outbox
 from sessionstore.records import Reminder
 from sessionstore.rooms import texts
@@ -34,7 +35,7 @@ _ONE_USE = (
     schema.sign_ins,
     schema.import_requests,
 )
-_PENDING = (schema.inbox, schema.reminders, *_ONE_USE)
+_PENDING = (schema.inbox, schema.reminders, schema.channel_secrets, *_ONE_USE)
 # An old copy would bring back a revoked token or a used code, or read old messages as missed.
 _ONLY_AS_WITNESSED = (schema.admins, schema.invitations, schema.cursors)
 _COUNTERS = ("last_seq", "vector_seq", "revision")
@@ -42,6 +43,7 @@ _LEDGERS: dict[Table, Callable[[Any], Any]] = {
     schema.seen: lambda row: row.at,
     schema.audit: lambda row: row.at,
     schema.moved_chats: lambda row: row.at,
+    schema.channel_state: lambda row: row.changed_at,
     schema.access: lambda row: row.changed_at,
     schema.erasures: lambda row: row.erased_at,
     schema.engine_spaces: lambda row: row.sent_to,
@@ -70,6 +72,7 @@ def merge(
     erased = _sessions(draft.connection).keys() - live
     for session_id in erased:
         texts.remove_author(draft, session_id)
+        channel_state.orphan(draft, session_id)
     _drop(draft, (*schema.OWNED, schema.sessions), erased)
     backed_up = _sessions(draft.connection)
     vouched_for = {

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from sqlalchemy import Table, delete, func, or_, select, update
 
 from sessionstore import schema, sessions
-from sessionstore.accounts import audit
+from sessionstore.accounts import audit, channel_state
 from sessionstore.erasure import retention
 from sessionstore.errors import Erased
 from sessionstore.keys import keystore
@@ -40,6 +40,7 @@ _REACHED_WITHOUT_A_SESSION = (
     schema.link_codes,
     schema.api_tokens,
     schema.sign_ins,
+    schema.channel_secrets,
     schema.access_requests,
     schema.room_members,
 )
@@ -270,6 +271,7 @@ def _mark(tx: Transaction, tombstone: Tombstone, receipt_id: str) -> None:
     tx.run(_note, **vars(tombstone), receipt=receipt_id, counts=counts).all()
     texts.remove_author(tx, session_id)
     engine_spaces.note_erasure(tx, session_id)
+    channel_state.orphan(tx, session_id)
     for table in _REACHED_WITHOUT_A_SESSION:
         tx.run(delete(table).where(table.c.session_id == session_id))
 

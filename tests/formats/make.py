@@ -19,7 +19,7 @@ from gateway.memory.importing.survey import Survey
 from gateway.people import export
 from gateway.people.tokens import Tokens
 from sessionstore import migrations, sessions
-from sessionstore.accounts import requests, sign_ins
+from sessionstore.accounts import channel_state, requests, sign_ins
 from sessionstore.backup.create import back_up
 from sessionstore.queue import import_requests
 from tests.fakes.chat_service import ADA, BOB, CAROL, TEAM, Group, Person, ServerError, Upload
@@ -57,6 +57,7 @@ async def live_a_little(bot, telegram, slack, claude):
     await Tokens(bot.store, "a test").create(telegram.key(ADA), "laptop")
     slot = sign_ins.Slot((await bot.session(telegram.key(ADA))).id, "wiki", "tokens", "made up")
     await bot.store.write(sign_ins.put, slot, "{}")
+    await bot.store.write(channel_state.put, "matrix", "a key", "made up", owner=slot.session_id)
     room = await Room(bot, telegram, Group("kitchen", 2)).open(ADA, DAN)
     await room.say(DAN, "The plumber comes on Friday.")
     await room.command(ADA, "notes add shopping: oat milk")

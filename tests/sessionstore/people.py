@@ -3,7 +3,7 @@
 from sqlalchemy import func, select
 
 from sessionstore import schema, sessions
-from sessionstore.accounts import costs, links, sign_ins
+from sessionstore.accounts import channel_state, costs, links, sign_ins
 from sessionstore.accounts.usage import day_of
 from sessionstore.memory import files, memories, turns, visibility
 from sessionstore.memory.memories import Vectors
@@ -119,6 +119,7 @@ def fill(tx, user, word):
     grant(tx, session_id, word)
     import_requests.add(tx, session_id, {"file": word})
     sign_ins.put(tx, sign_ins.Slot(session_id, word, "tokens", f"{word} {user}"), word, DAY)
+    channel_state.put(tx, "matrix", f"{word} {user}", word, 1, owner=session_id)
     asked = {"asked_at": tx.now, "expires_at": tx.now + 999 * DAY, "made_session": False}
     ACCESS_REQUESTS.add(tx, AccessRequest(**mine, address=detail, **asked))
     TRACES.add(tx, Trace(**mine, at=tx.now, expires_at=later, detail=detail))

@@ -75,6 +75,7 @@ TABLES = {
     "link_codes": "Link codes",
     "import_requests": "Imports under way",
     "sign_ins": "Records of sign-ins",
+    "channel_secrets": "Keys and addresses of private chats",
     "api_tokens": "Application tokens",
     "access": "Approval, block or budget",
     "usage": "Daily token counts",

@@ -9,7 +9,7 @@ import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from channels.contract import ChannelError, RetryLater
+from channels.contract import ChannelError, CountsEvents, RetryLater
 from gateway.chat.delivery import Sender
 from gateway.chat.job import Job
 from gateway.chat.reply.progress import Progress
@@ -61,20 +61,19 @@ class Preview:
 
     async def _run(self) -> None:
         now = asyncio.get_running_loop().time
-        typing_due = now()
+        typing_due, only_types = now(), isinstance(self._channel, CountsEvents)
+        previews = self._settings.streaming and not only_types
         with suppress(StoreError):
             while not self._over.is_set():
                 asked = 0.0
-                if self._settings.streaming and (
-                    self._progress.text.strip() or self._progress.doing
-                ):
+                if previews and (self._progress.text.strip() or self._progress.doing):
                     try:
                         await self._show()
                     except RetryLater as error:
                         asked = await self._obey(error)
                     except ChannelError:
                         return
-                elif now() >= typing_due and await self._may_call():
+                elif now() >= typing_due and await self._may_call(free=only_types):
                     typing_due = now() + await self._type()
                 await wait_for(self._over, max(asked, self._pause()))
 
@@ -108,8 +107,8 @@ class Preview:
         text, doing = self._progress.text, self._progress.doing
         return f"{text.rstrip()}\n\n{doing}…".lstrip() if doing else text
 
-    async def _may_call(self) -> bool:
-        if not await self._sender.spare(self._job.address):
+    async def _may_call(self, *, free: bool = False) -> bool:
+        if not (free or await self._sender.spare(self._job.address)):
             return False
         # An erased person sees no more of the reply.
         await self._store.read_inline(self._job.check)

@@ -17,8 +17,8 @@ class Coordination(Protocol):
         `at` is when the event happened, so a backlog that arrives all at once is not a flood.
         """
 
-    async def take(self, chat: str, paces: Sequence[Pace]) -> float:
-        """Take one call from every pace and return 0, or take nothing and return the wait."""
+    async def take(self, chat: str, paces: Sequence[Pace], calls: int = 1) -> float:
+        """Take the calls from every pace and return 0, or take nothing and return the wait."""
 
     async def block(self, chat: str, seconds: float) -> None:
         """Make `take` refuse this chat for a time."""

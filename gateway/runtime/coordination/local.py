@@ -12,6 +12,11 @@ _KEYS = 200_000
 _LONGEST_WINDOW = 3600
 
 
+def full_at(pace: Pace, calls: int) -> int:
+    """How many recent calls leave no room for these. With none, there is room for any number."""
+    return max(pace.count - calls + 1, 1)
+
+
 class LocalCoordination:
     reachable = True
 
@@ -29,20 +34,20 @@ class LocalCoordination:
         self._events[limit.key] = recent | {event: at}
         return True
 
-    async def take(self, chat: str, paces: Sequence[Pace]) -> float:
+    async def take(self, chat: str, paces: Sequence[Pace], calls: int = 1) -> float:
         now = self._clock()
         free_at = self._blocked.get(chat, now)
         logs = [self._calls.get(pace.key, deque()) for pace in paces]
-        for pace, calls in zip(paces, logs, strict=True):
-            while calls and calls[0] <= now - pace.seconds:
-                calls.popleft()
-            if len(calls) >= pace.count:
-                free_at = max(free_at, calls[-pace.count] + pace.seconds)
+        for pace, log in zip(paces, logs, strict=True):
+            while log and log[0] <= now - pace.seconds:
+                log.popleft()
+            if len(log) >= (full := full_at(pace, calls)):
+                free_at = max(free_at, log[-full] + pace.seconds)
         if free_at > now:
             return free_at - now
-        for pace, calls in zip(paces, logs, strict=True):
-            calls.append(now)
-            self._calls[pace.key] = calls
+        for pace, log in zip(paces, logs, strict=True):
+            log.extend([now] * calls)
+            self._calls[pace.key] = log
         return 0
 
     async def block(self, chat: str, seconds: float) -> None:

@@ -20,7 +20,7 @@ from redis.exceptions import MovedError
 
 from channels.contract import Pace
 from gateway.errors import BadSettings
-from gateway.runtime.coordination.local import LocalCoordination
+from gateway.runtime.coordination.local import LocalCoordination, full_at
 from gateway.runtime.tasks import Tasks
 
 log = structlog.get_logger()
@@ -40,14 +40,14 @@ redis.call('EXPIRE', KEYS[1], math.ceil(seconds * 2))
 return 1
 """
 
-# KEYS are the chat's block and then each pace's calls. ARGV is a call id and then each pace's
-# count and milliseconds.
+# KEYS are the chat's block and then each pace's calls. ARGV is an id, the number of calls, and
+# then each pace's count and milliseconds.
 _TAKE = """
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local wait = math.max(0, redis.call('PTTL', KEYS[1]))
 for i = 2, #KEYS do
-    local count, window = tonumber(ARGV[2 * i - 2]), tonumber(ARGV[2 * i - 1])
+    local count, window = tonumber(ARGV[2 * i - 1]), tonumber(ARGV[2 * i])
     redis.call('ZREMRANGEBYSCORE', KEYS[i], '-inf', now - window)
     local limiting = redis.call('ZRANGE', KEYS[i], -count, -count, 'WITHSCORES')[2]
     if limiting and redis.call('ZCARD', KEYS[i]) >= count then
@@ -56,8 +56,10 @@ for i = 2, #KEYS do
 end
 if wait == 0 then
     for i = 2, #KEYS do
-        redis.call('ZADD', KEYS[i], now, ARGV[1])
-        redis.call('PEXPIRE', KEYS[i], ARGV[2 * i - 1])
+        for call = 1, tonumber(ARGV[2]) do
+            redis.call('ZADD', KEYS[i], now, ARGV[1] .. call)
+        end
+        redis.call('PEXPIRE', KEYS[i], ARGV[2 * i])
     end
 end
 return wait
@@ -100,14 +102,16 @@ class SharedCoordination:
         admitted = await self._ask(lambda node: self._admit(keys, arguments, node))
         return await self._alone.admit(limit, event, at) if admitted is None else bool(admitted)
 
-    async def take(self, chat: str, paces: Sequence[Pace]) -> float:
+    async def take(self, chat: str, paces: Sequence[Pace], calls: int = 1) -> float:
         # A platform's own wait is kept here too, so that a flushed Redis does not lift it.
         if blocked := await self._alone.take(chat, ()):
             return blocked
         keys = [self._key("block", chat), *(self._key("pace", pace.key) for pace in paces)]
-        limits = [number for pace in paces for number in (pace.count, round(pace.seconds * 1000))]
-        wait = await self._ask(lambda node: self._take(keys, [secrets.token_hex(8), *limits], node))
-        return await self._alone.take(chat, paces) if wait is None else float(wait) / 1000
+        arguments: list[str | int] = [secrets.token_hex(8), calls]
+        for pace in paces:
+            arguments += [full_at(pace, calls), round(pace.seconds * 1000)]
+        wait = await self._ask(lambda node: self._take(keys, arguments, node))
+        return await self._alone.take(chat, paces, calls) if wait is None else float(wait) / 1000
 
     async def block(self, chat: str, seconds: float) -> None:
         await self._alone.block(chat, seconds)

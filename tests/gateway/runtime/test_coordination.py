@@ -141,6 +141,16 @@ async def test_a_refused_call_takes_from_no_pace(pair):
     assert await one.take("103", [overall])
 
 
+async def test_several_calls_are_taken_together_or_not_at_all(pair):
+    one, other = pair
+    paces = [Pace("matrix", 5, HOUR)]
+    assert not await one.take("room", paces, 3)
+    assert await other.take("room", paces, 3)
+    assert not await other.take("room", paces, 2)
+    assert await one.take("room", paces)
+    assert not await one.take("room", [Pace("too small for them", 2, HOUR)], 3)
+
+
 async def test_a_smaller_share_counts_the_same_calls(pair):
     one, other = pair
     whole, half = Pace("group", 4, HOUR), Pace("group", 2, HOUR)

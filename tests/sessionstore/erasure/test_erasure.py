@@ -40,6 +40,7 @@ OUTLIVE_AN_ERASURE = {"seen", "access", "usage", "costs", "erasures", "audit", "
 HOLD_AN_ERASURE_OPEN = {"engine_spaces"}
 ABOUT_NOBODY = {"installation", "key_installation", "data_version", "keys_version"} | {
     "admins",
+    "channel_state",
     "counters",
     "invitations",
     "cursors",

@@ -22,7 +22,10 @@ async def test_each_table_is_pruned_at_its_own_age(store, clock):
     ada, start = await store.write(write), clock.now
     for days, tables in {
         0.9: [],
-        1: ["turns", "confirmations", "link_codes", "sign_ins", "traces", "import_requests"],
+        1: [
+            *("turns", "confirmations", "link_codes", "sign_ins", "traces"),
+            *("import_requests", "channel_secrets"),
+        ],
         7: ["seen"],
         30: ["turns", "files", "file_pages", "room_texts"],
         36: ["usage", "costs", "counters"],
