@@ -7,7 +7,7 @@ COPY gateway gateway
 COPY sessionstore sessionstore
 RUN --mount=type=cache,target=/root/.cache/pip \
     python -m venv /opt/chatkeep \
-    && /opt/chatkeep/bin/pip install -c constraints.txt ".[openai]"
+    && /opt/chatkeep/bin/pip install -c constraints.txt ".[matrix,openai]"
 
 FROM python:3.11-slim-bookworm
 # A new volume takes its owner and mode from these folders.

@@ -46,7 +46,7 @@ groups:
           summary: Over one answer in five is an error. The admin page lists them under Replies.
 
       - alert: ChatkeepPartDown
-        expr: chatkeep_up{part=~"store|telegram|slack"} == 0
+        expr: chatkeep_up{part=~"store|telegram|slack|matrix"} == 0
         for: 3m
         labels: {severity: critical}
         annotations:

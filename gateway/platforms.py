@@ -3,10 +3,12 @@
 from typing import Protocol
 
 from channels.contract import Channel, Menu, Platform, Variables
+from channels.matrix.platform import MATRIX
 from channels.slack.platform import SLACK
 from channels.telegram.platform import TELEGRAM
+from gateway.errors import BadSetting
 
-PLATFORMS = {platform.name: platform for platform in (TELEGRAM, SLACK)}
+PLATFORMS = {platform.name: platform for platform in (TELEGRAM, SLACK, MATRIX)}
 
 
 class PlatformSettings(Protocol):
@@ -20,8 +22,10 @@ def configured(settings: PlatformSettings, menu: Menu = ()) -> dict[str, Channel
 
 
 def connect(platform: str, settings: PlatformSettings, menu: Menu = ()) -> Channel | None:
-    """None where it is not installed, or not set up."""
+    """None where it is not installed, or not set up. Raises BadSetting where its SDK is missing."""
     if (known := PLATFORMS.get(platform)) and (given := settings.variables_of(known)):
+        if remedy := known.missing():
+            raise BadSetting(known.token.name, remedy)
         return known.connect(given, menu)
     return None
 
@@ -40,3 +44,9 @@ def prefix(platform: str) -> str:
 
 def help_note(platform: str) -> str:
     return PLATFORMS[platform].help_note if platform in PLATFORMS else ""
+
+
+def id_in(key: str) -> str:
+    """The platform's own id of a person or a group."""
+    platform = PLATFORMS.get(key.partition(":")[0])
+    return platform.id_in(key) if platform else key.rpartition(":")[2]

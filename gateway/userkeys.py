@@ -6,7 +6,7 @@ Workspaces and groups have keys too.
 import re
 
 from gateway.errors import BadInput
-from gateway.platforms import PLATFORMS
+from gateway.platforms import PLATFORMS, id_in
 
 _LOCAL = r"(?:terminal|api):[^\s:*](?:[^:*]{0,126}[^\s:*])?"
 _TERMINAL_ROOM = r"terminal:room:[\w-]{1,64}"
@@ -37,9 +37,9 @@ def parse_group(text: str) -> tuple[str, str]:
     if not (is_group(key) or re.fullmatch(_TERMINAL_ROOM, key)):
         raise BadInput(
             f"{text!a:.80} is not a group's key: "
-            "write telegram:-100123, slack:T123:C456 or terminal:room:NAME"
+            "write telegram:-100123, slack:T123:C456, matrix:!ROOM_ID or terminal:room:NAME"
         )
-    return key.partition(":")[0], key.rpartition(":")[2]
+    return key.partition(":")[0], id_in(key)
 
 
 def for_access(key: str) -> str:

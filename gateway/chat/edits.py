@@ -35,6 +35,9 @@ async def apply(store: Store, job: Job, event: Edit | Deletion) -> Result:
 
 def _plan(tx: Transaction, scope: Scope, event: Edit | Deletion) -> tuple[Plan | None, Turn | None]:
     turn = turns.of_message(tx, scope, event.message_id)
+    if isinstance(event, Deletion) and not (turn or scope.private):
+        # The chat may have been private when it was said.
+        turn = turns.of_message(tx, Scope(scope.session_id), event.message_id)
     edited = None
     if isinstance(event, Edit):
         # A queue from an older release holds the text as it came.

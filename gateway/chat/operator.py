@@ -3,13 +3,13 @@
 from collections.abc import Container
 
 from channels.contract import Address
-from gateway import userkeys
+from gateway import platforms, userkeys
 from gateway.settings import Settings
 
 
 def address_of(user: str) -> Address:
     """A person's private chat. The platforms take a person's id in the place of a chat's."""
-    chat = user if userkeys.is_local(user) else user.rpartition(":")[2]
+    chat = user if userkeys.is_local(user) else platforms.id_in(user)
     return Address(user.partition(":")[0], chat, user)
 
 

@@ -54,7 +54,7 @@ def chatkeep(
     context: typer.Context,
     show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Claude for a whole team on Telegram and Slack, with private memory that can be erased.
+    """Claude for a whole team on Telegram, Slack and Matrix, with memory that can be erased.
 
     With no command: serve where a platform is configured, and else chat.
     """

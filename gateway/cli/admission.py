@@ -44,7 +44,8 @@ def invite(days: Annotated[int, typer.Option(help="How long it stays valid.")] =
     note(f"Invitation {issued.invitation.id} lets in one person, until {until}.")
     for way in issued.ways:
         title = platforms.PLATFORMS[way.platform].title
-        print(f"{title}: {way.link or f'send the bot this message: {way.command}'}")
+        how = "mention the bot in a group, with" if way.in_a_group else "send the bot this message"
+        print(f"{title}: {way.link or f'{how}: {way.command}'}")
 
 
 def invitations(

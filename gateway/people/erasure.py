@@ -8,8 +8,9 @@ from dataclasses import replace
 from channels.contract import Address, ChannelError, Delivery, Reply, RetryLater
 from channels.phrases import phrase
 from gateway import platforms
-from gateway.errors import UnknownUser
+from gateway.errors import BadSetting, UnknownUser
 from gateway.people import languages
+from gateway.runtime import channel_state
 from gateway.runtime.storage import KEYS_WITH_DATA
 from gateway.settings import Settings
 from gateway.text.days import iso
@@ -26,6 +27,7 @@ BEYOND_ERASURE = (
     "The chat platforms' and the model provider's own copies.",
     "A backup that includes the keys, and exports that were already handed out.",
     "What the person said in a group that others then quoted or discussed.",
+    "On Matrix, the bot's keys to encrypted groups, until they have been unused for 35 days.",
 )
 KEY_IN_THE_LOG = (
     "PostgreSQL's write-ahead log, and any archive, replica or physical backup of it, can still "
@@ -59,7 +61,7 @@ async def erase_and_tell(store: Store, settings: Settings, user: str, actor: str
     asked_from = await store.read(_where_erasure_was_requested, user)
     if not (receipt := await erase.erase(store, user, actor)):
         raise UnknownUser(user)
-    told = [await _tell(address, farewell(receipt), settings) for address in asked_from]
+    told = [await _tell(store, settings, address, farewell(receipt)) for address in asked_from]
     receipt = await store.read(erase.receipt, receipt.id)
     return receipt_as_json(receipt, store, user) | ({"told": all(told)} if told else {})
 
@@ -74,7 +76,7 @@ async def decline(store: Store, settings: Settings, user: str, actor: str) -> bo
 
     if (asked_from := await store.write(end)) is None:
         return None
-    told = [await _tell(address, DECLINED, settings) for address in asked_from]
+    told = [await _tell(store, settings, address, DECLINED) for address in asked_from]
     return bool(told) and all(told)
 
 
@@ -91,11 +93,15 @@ def end_request(tx: Transaction, session: Session, actor: str, action: str) -> l
     return _asked_from(asking)
 
 
-async def _tell(address: Address, reply: Reply, settings: Settings) -> bool:
+async def _tell(store: Store, settings: Settings, address: Address, reply: Reply) -> bool:
     """From here and now: to queue it would be to keep the person's address."""
-    channel = await asyncio.to_thread(platforms.connect, address.platform, settings)
+    try:
+        channel = await asyncio.to_thread(platforms.connect, address.platform, settings)
+    except BadSetting:
+        return False
     if not channel:
         return False
+    channel_state.lend(store, channel)
     reply = languages.translator(address.platform, settings, address.language).reply(reply)
     delivery = Delivery(secrets.token_hex(8), address, channel.render(reply)[0], time.time())
     try:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from channels.contract import Channel, ChannelError, OpensByLink
+from channels.contract import Channel, ChannelError, OpensByLink, TakesInvitations
 from gateway import platforms
 from gateway.errors import BadInput
 from gateway.people.requests import let_in
@@ -26,6 +26,8 @@ class Way:
     platform: str
     command: str
     link: str | None
+    in_a_group: bool = False
+    """A stranger can open no private chat there, and so has to mention the bot in a group."""
 
 
 @dataclass(frozen=True)
@@ -67,4 +69,5 @@ async def _way(channel: Channel, code: str) -> Way:
         with suppress(ChannelError, TimeoutError):
             async with asyncio.timeout(_LINK_SECONDS):
                 link = await channel.start_link(code)
-    return Way(channel.platform, f"{platforms.prefix(channel.platform)}start {code}", link)
+    command = f"{platforms.prefix(channel.platform)}start {code}"
+    return Way(channel.platform, command, link, isinstance(channel, TakesInvitations))

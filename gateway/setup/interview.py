@@ -46,6 +46,13 @@ class Answers:
     def get(self, variable: str) -> str | None:
         return self.changes.get(variable, self._present.get(variable)) or None
 
+    def set(self, variable: str, value: str) -> bool:
+        if problem := problem_with(variable, value):
+            say(f"Refused: it {problem}.", "red")
+        else:
+            self.changes[variable] = value
+        return not problem
+
     def discard(self, variable: str) -> None:
         self.changes.pop(variable, None)
 
@@ -53,7 +60,10 @@ class Answers:
         say(text, colour)
 
     def ask(self, question: str) -> str:
-        return str(typer.prompt(question, "", show_default=False, err=True)).strip().lower()
+        return self.ask_exactly(question).strip().lower()
+
+    def ask_exactly(self, question: str, *, hidden: bool = False) -> str:
+        return str(typer.prompt(question, "", hide_input=hidden, show_default=False, err=True))
 
     def confirm(self, question: str, *, default: bool = True) -> bool:
         return typer.confirm(printable(question), default=default, err=True)

@@ -35,6 +35,8 @@ _TOKENS_BESIDE_THE_WINDOW = 12_288
 def platform(platform: Platform, settings: Settings) -> Check:
     if not (given := settings.variables_of(platform)):
         return list
+    if remedy := platform.missing():
+        return lambda: [Finding(platform.title, "fault", "its extra is not installed", remedy)]
     diagnosis = platform.diagnose(given)
     return lambda: [*asyncio.run(diagnosis), *platform.notes]
 

@@ -59,7 +59,7 @@ CATALOGUE = (
     Verb(
         "link",
         phrase("[CODE]"),
-        phrase("Share one memory between Telegram and Slack"),
+        phrase("Share one memory between your accounts"),
         private=True,
     ),
     Verb("unlink", "", phrase("Part this account from those linked to it"), private=True),

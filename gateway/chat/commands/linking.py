@@ -47,7 +47,7 @@ class Linking:
             job.tr(
                 "Your link code is {code}\n"
                 "From your other account, send me /link and the code in a direct message (on "
-                "Slack, !link). It works once, for 10 minutes. Give it to nobody else.",
+                "Slack and Matrix, !link). It works once, for 10 minutes. Give it to nobody else.",
                 code=shown,
             ),
             lambda tx: links.offer(tx, job.session.id, code, asdict(job.address), CODE_SECONDS),
