@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test lint bench recall chaos compare engines constraints
+.PHONY: run test lint bench recall chaos compare engines synapse constraints
 
 run: $(VENV)/installed
 	@$(BIN)/chatkeep $(ARGS)
@@ -33,6 +33,15 @@ compare: $(VENV)/installed-dev
 # Hindsight's server takes 1.8 GB, so `make test` skips it until this has installed it.
 engines: $(VENV)/installed-dev .venv-hindsight/installed
 	$(BIN)/pytest -q tests/scenarios/test_real_engines.py $(ARGS)
+
+# A Matrix homeserver and an independent client. Without them, `make test` skips Matrix.
+synapse: .venv-synapse/installed
+
+.venv-synapse/installed:
+	$(PYTHON) -m venv .venv-synapse
+	.venv-synapse/bin/pip install --quiet --disable-pip-version-check matrix-synapse==1.163.2
+	npm install --silent --no-package-lock --prefix .venv-synapse matrix-js-sdk@37.5.0
+	@touch $@
 
 .venv-hindsight/installed:
 	$(PYTHON) -m venv .venv-hindsight

@@ -19,6 +19,9 @@ from sessionstore.keys.masterkey import MasterKey
 from sessionstore.sql.database import Database
 from sessionstore.store import Store
 from tests import forking
+from tests.fakes.chat_service import TEAM
+from tests.matrix.service import Matrix
+from tests.matrix.synapse import Synapse
 from tests.servers import PostgreSQL, Redis
 
 # The same examples on every run, and no verdict that depends on how busy the machine is.
@@ -79,6 +82,26 @@ def postgresql() -> Iterator[PostgreSQL]:
 def redis_server() -> Iterator[Redis]:
     with Redis() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def synapse() -> Iterator[Synapse]:
+    with Synapse() as server:
+        yield server
+
+
+@pytest.fixture
+async def matrix(synapse):
+    async with Matrix(synapse, TEAM) as service:
+        yield service
+
+
+@pytest.fixture
+def matrix_if_used(request):
+    """Only a test that asks for it needs a Synapse."""
+    chosen = getattr(request.node, "callspec", None) and request.node.callspec.params
+    used = "matrix" in request.fixturenames or (chosen or {}).get("platform") == "matrix"
+    return [request.getfixturevalue("matrix")] if used else []
 
 
 def _migrate(urls: DatabaseUrls) -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import aiohttp
+import pytest
 from sqlalchemy import func, select
 
 from gateway.people.access import People
@@ -23,6 +24,7 @@ from sessionstore import schema, sessions
 from sessionstore.erasure import lifetimes
 from tests import forking
 from tests.fakes.slack import FakeSlack
+from tests.matrix.service import Matrix
 from tests.servers import free_port
 
 PROGRAM = forking.PROGRAM
@@ -40,10 +42,13 @@ DEFAULTS = {
     "CHATKEEP_WEBHOOK_HOST": "127.0.0.1",
 }
 
+without_matrix = pytest.mark.parametrize("platform", ["telegram", "slack"], indirect=True)
+"""For a test of what Matrix lacks: previews, webhooks, a person's language, or a second `added`."""
+
 
 def environment_for(home, *fakes, timing=None, **settings):
     """Lower-case names are chatkeep's own settings. The machine's real tokens are left out."""
-    ours = ("CHATKEEP_", "ANTHROPIC_", "OPENAI_", "TELEGRAM_", "SLACK_")
+    ours = ("CHATKEEP_", "ANTHROPIC_", "OPENAI_", "TELEGRAM_", "SLACK_", "MATRIX_")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
     environment |= DEFAULTS | {"CHATKEEP_HOME": str(home)}
     environment["CHATKEEP_TIMING"] = json.dumps(TIMING | (timing or {}))
@@ -61,7 +66,7 @@ def settings_from(environment):
 
 def slash(platform):
     """What a command starts with on this fake."""
-    return "!" if isinstance(platform, FakeSlack) else "/"
+    return "!" if isinstance(platform, FakeSlack | Matrix) else "/"
 
 
 async def eventually(check, timeout=60):

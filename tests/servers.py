@@ -17,7 +17,7 @@ import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import psycopg
 import pytest
@@ -37,16 +37,18 @@ def free_port() -> int:
             return port
 
 
+def missing(what: str) -> NoReturn:
+    """Skips the test, except in CI, where a skip would go unseen."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
+
+
 def program(name: str, package: str) -> str:
-    """Its path. A missing program skips the test, except in CI, where a skip would go unseen."""
+    """Its path."""
     # Debian keeps PostgreSQL's server programs off the PATH, and /usr/sbin off a user's.
     debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), reverse=True)
     found = shutil.which(name) or shutil.which(name, path="/usr/sbin")
     found = found or next(map(str, debian), None)
-    if not found:
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up(f"{name} is not installed: install the {package} package")
-    return found
+    return found or missing(f"{name} is not installed: install the {package} package")
 
 
 class Server(ABC):

@@ -1,22 +1,24 @@
 """What the kit needs to know of each channel."""
 
 import io
-from contextlib import nullcontext, redirect_stdout
+from contextlib import asynccontextmanager, nullcontext, redirect_stdout
 from functools import partial
 
+from channels.matrix.channel import MatrixChannel
 from channels.slack.channel import SlackChannel
 from channels.telegram.channel import TelegramChannel
 from channels.terminal import TerminalChannel
 from tests.channels.rig import Rig
-from tests.fakes.chat_service import Post
+from tests.fakes.chat_service import TEAM, Post
 from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
+from tests.matrix.service import Matrix
 
 
 class TelegramRig(Rig):
     platform = "telegram"
     new_service = staticmethod(partial(FakeTelegram, privacy_mode=False))
-    post_method = "sendMessage"
+    token_variable = "TELEGRAM_BOT_TOKEN"
     edit_method = "editMessageText"
     unbutton_method = "editMessageReplyMarkup"
     exclusive = True
@@ -33,7 +35,7 @@ class TelegramRig(Rig):
 class SlackRig(Rig):
     platform = "slack"
     new_service = staticmethod(partial(FakeSlack, ack_timeout=1))
-    post_method = "chat.postMessage"
+    token_variable = "SLACK_BOT_TOKEN"
     edit_method = unbutton_method = "chat.update"
     answers_in_threads = True
 
@@ -44,6 +46,36 @@ class SlackRig(Rig):
     def use_webhooks(self, url):
         secret = self.service.webhook_environment(url)["SLACK_SIGNING_SECRET"]
         self.replace_channel(app_token=None, signing_secret=secret)
+
+
+class MatrixRig(Rig):
+    platform = "matrix"
+    new_service = staticmethod(lambda synapse: Matrix(synapse, TEAM))
+    token_variable = "MATRIX_ACCESS_TOKEN"
+    exclusive = True
+    paces_by_chat = False
+
+    @classmethod
+    @asynccontextmanager
+    async def opened(cls, synapse):
+        """The bot has run before, so nothing is passed over as older than its first start."""
+        async with super().opened(synapse) as rig:
+            rig.start()
+            await rig.service.acknowledged()
+            await rig.stop()
+            rig.replace_channel()
+            rig.service.calls.clear()
+            yield rig
+
+    def connect(self, token=None, **options):
+        async def anybody(address):
+            return True
+
+        options = {"api_url": self.service.url, "commands": [("/listen", "")]} | options
+        channel = MatrixChannel(token or self.service.bot.token, **options)
+        channel.use_state(self.inbox.state)
+        channel.use_approval(anybody)
+        return channel
 
 
 class Pipe:

@@ -1,9 +1,9 @@
 """The channel contract, as tests that any channel can run.
 
-    class TestMatrix(ServiceContract):
-        adapter = MatrixRig
+    class TestSlack(ServiceContract):
+        adapter = SlackRig
 
-The adapter is a small subclass of `Rig`; adapters.py has three. Tests of an optional protocol are
+The adapter is a small subclass of `Rig`; adapters.py has four. Tests of an optional protocol are
 skipped where the channel does not implement it.
 """
 
@@ -222,7 +222,7 @@ class ServiceContract(ChannelContract):
     async def test_a_bad_token_is_named_but_never_shown(self, rig):
         rig.replace_channel("123:wrong-token")
         with capture_logs() as logs:
-            await rig.problem(f"{rig.platform.upper()}_BOT_TOKEN")
+            await rig.problem(rig.token_variable)
         assert "wrong-token" not in f"{rig.channel.problem()} {logs}"
         with pytest.raises(RetryLater):
             await rig.send("this waits for a new token")
@@ -294,9 +294,10 @@ class ServiceContract(ChannelContract):
         await rig.service.press(ADA, post, "No")
         [press] = await rig.heard()
         assert (press.address, press.value) == (rig.address(ADA, TEAM), "keep")
-        await rig.service.until(lambda: not post.buttons)
-        assert post.text == CONFIRM.text
-        assert len(rig.service.calls_to(rig.unbutton_method)) == 1
+        if rig.unbutton_method:
+            await rig.service.until(lambda: not post.buttons)
+            assert post.text == CONFIRM.text
+            assert len(rig.service.calls_to(rig.unbutton_method)) == 1
 
     async def test_media_is_sorted_by_what_can_be_done_with_it(self, rig):
         require(rig, Downloads)
@@ -368,7 +369,7 @@ class ServiceContract(ChannelContract):
     async def test_everyone_in_a_group_draws_on_one_allowance(self, rig):
         paces = rig.channel.paces
         assert paces(rig.address(ADA, TEAM)) == paces(rig.address(BOB, TEAM, "7"))
-        assert paces(rig.address(ADA, TEAM)) != paces(rig.address(ADA))
+        assert (paces(rig.address(ADA, TEAM)) != paces(rig.address(ADA))) == rig.paces_by_chat
 
     async def test_a_webhook_is_answered_only_once_it_is_stored(self, rig):
         require(rig, Webhooks)
@@ -427,6 +428,12 @@ class ServiceContract(ChannelContract):
     @pytest.mark.parametrize("change", ["added", "removed", "joined", "left"])
     async def test_comings_and_goings_are_reported(self, room, change):
         service = room.service
+        # A real server reports only what changes.
+        if change == "added":
+            await service.remove_bot(TEAM, by=BOB)
+        elif change == "joined":
+            await service.leave(BOB, TEAM)
+        await room.reported()
         await {
             "added": lambda: service.add_bot(TEAM, by=BOB),
             "removed": lambda: service.remove_bot(TEAM, by=BOB),

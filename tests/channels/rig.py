@@ -13,11 +13,37 @@ from typing import Any, Self
 from aiohttp import web
 
 from channels.contract import Address, Attachment, Delivery, Inbound, Overheard, Presence, Reply
+from channels.state import Checkpoint, Conflict
 from tests.fakes.chat_service import ADA, CAROL, Group, Person, Upload
+
+
+class State:
+    """What the gateway would keep in its store."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, str] = {}
+        self.place: str | None = None
+
+    async def cursor(self) -> str | None:
+        return self.place
+
+    async def get(self, name: str) -> str | None:
+        return self.values.get(name)
+
+    async def change(self, changes: Any) -> None:
+        if any(self.values.get(name) != change.before for name, change in changes.items()):
+            raise Conflict
+        for name, change in changes.items():
+            self.values.pop(name, None)
+            self.values |= {name: change.after.value} if change.after else {}
+
+    async def orphans(self) -> list[str]:
+        return []
 
 
 class Inbox:
     def __init__(self) -> None:
+        self.state = State()
         self.events: list[Any] = []
         self.failures = 0
         """How many of the next writes fail."""
@@ -25,14 +51,18 @@ class Inbox:
         self.stuck, self.unstuck = asyncio.Event(), asyncio.Event()
         self._grew = asyncio.Condition()
 
-    async def accept(self, events: Sequence[Inbound]) -> None:
+    async def accept(self, batch: Sequence[Inbound | Checkpoint]) -> None:
+        events = [each for each in batch if not isinstance(each, Checkpoint)]
         if self.failures:
             self.failures -= 1
             raise OSError("disk full while writing a secret")
-        if events[0].address.chat == self.stuck_chat:
+        if events and events[0].address.chat == self.stuck_chat:
             self.stuck_chat = None
             self.stuck.set()
             await self.unstuck.wait()
+        if isinstance(checkpoint := batch[-1], Checkpoint):
+            await self.state.change(checkpoint.changes)
+            self.state.place = checkpoint.cursor
         for event in events:
             dumps(asdict(event), ensure_ascii=False).encode()
         async with self._grew:
@@ -54,12 +84,12 @@ class Rig(ABC):
     platform: str
     new_service: Callable[[], Any]
     """Makes the platform's fake, usually a FakeChatService. Its tokens contain "fake-"."""
-    post_method: str
-    """What the fake calls the request that posts a message."""
+    token_variable: str
     edit_method: str | None = None
     """The request that turns a preview into the reply, where there is one."""
-    unbutton_method: str
-    """The request that takes a message's buttons away."""
+    unbutton_method: str | None = None
+    """The request that takes a message's buttons away, where there is one."""
+    paces_by_chat = True
     exclusive = False
     splits = True
     """A message holds at most 12,000 characters."""
@@ -70,14 +100,18 @@ class Rig(ABC):
     def connect(self, token: str | None = None, **options: Any) -> Any:
         """A channel to `self.service`. The kit passes `api_url`, `timeout` and `retry_pause`."""
 
+    @property
+    def post_method(self) -> str:
+        return self.service.post_method
+
     def use_webhooks(self, url: str) -> None:
         """Have the service push to `url`, and replace the channel with one that expects it."""
         raise NotImplementedError
 
     @classmethod
     @asynccontextmanager
-    async def opened(cls) -> AsyncIterator[Self]:
-        async with cls.new_service() as service:
+    async def opened(cls, *arguments: Any) -> AsyncIterator[Self]:
+        async with cls.new_service(*arguments) as service:
             rig = cls(service)
             yield rig
             await rig.close()

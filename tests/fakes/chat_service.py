@@ -150,6 +150,8 @@ class _Script:
 
 class FakeChatService(ABC):
     url: str
+    post_method: str
+    """What it calls the request that posts a message."""
 
     def __init__(self, *, enforce_rate_limits: bool) -> None:
         self.calls: list[Call] = []
@@ -252,6 +254,9 @@ class FakeChatService(ABC):
         self.members[self.chat_id(group)].discard(person)
         self.admins[self.chat_id(group)].discard(person)
         await self._report("left", group, person)
+
+    async def leave_unannounced(self, person: Person, group: Group) -> None:
+        self.members[self.chat_id(group)].discard(person)
 
     async def add_bot(self, group: Group, by: Person) -> None:
         self.members[self.chat_id(group)].add(by)

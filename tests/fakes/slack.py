@@ -116,6 +116,8 @@ class FakeSlack(FakeChatService):
     bot_token, app_token, signing_secret = BOT_TOKEN, APP_TOKEN, SIGNING_SECRET
     team_id, bot_user = TEAM_ID, BOT_USER
 
+    post_method = "chat.postMessage"
+
     def __init__(
         self,
         *,

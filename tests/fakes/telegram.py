@@ -117,6 +117,8 @@ class FakeTelegram(FakeChatService):
     token = TOKEN
     username = USERNAME
 
+    post_method = "sendMessage"
+
     def __init__(self, *, enforce_rate_limits: bool = False, privacy_mode: bool = True) -> None:
         super().__init__(enforce_rate_limits=enforce_rate_limits)
         self.privacy_mode = privacy_mode

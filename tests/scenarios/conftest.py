@@ -34,7 +34,7 @@ def home(tmp_path):
 
 
 @pytest.fixture
-async def bot(request, home, telegram, slack, claude):
+async def bot(request, home, telegram, slack, claude, matrix_if_used):
     """A running gateway. `@pytest.mark.settings(name=value)` changes its settings."""
     settings = {}
     for marker in reversed(list(request.node.iter_markers("settings"))):
@@ -44,10 +44,13 @@ async def bot(request, home, telegram, slack, claude):
         settings |= {"database_url": urls.data, "keys_url": urls.keys}
     elif not home.exists():
         shutil.copytree(request.getfixturevalue("migrated_sqlite"), home)
-    async with Bot(home, telegram, slack, claude, **settings) as running:
+    async with Bot(home, telegram, slack, claude, *matrix_if_used, **settings) as running:
+        for matrix in matrix_if_used:
+            # In a group, it hears nothing from before its very first sync.
+            await matrix.acknowledged()
         yield running
 
 
-@pytest.fixture(params=["telegram", "slack"])
-def platform(request, telegram, slack):
-    return telegram if request.param == "telegram" else slack
+@pytest.fixture(params=["telegram", "slack", "matrix"])
+def platform(request):
+    return request.getfixturevalue(request.param)

@@ -29,10 +29,6 @@ from tests.harness import Bot, eventually
 OVERLOADED = HttpError(529)
 
 
-def sending(platform, telegram):
-    return "sendMessage" if platform is telegram else "chat.postMessage"
-
-
 async def readiness(bot):
     async with aiohttp.request("GET", f"{bot.url}/readyz") as response:
         return response.status, await response.json()
@@ -169,13 +165,13 @@ async def test_a_bad_api_key_gets_a_clear_message_and_loses_nothing(bot, telegra
 
 @pytest.mark.parametrize("fault", [ServerError(), BadGateway()])
 async def test_a_platforms_errors_delay_a_reply(bot, platform, telegram, claude, fault):
-    platform.fail(sending(platform, telegram), fault, times=6)
+    platform.fail(platform.post_method, fault, times=6)
     assert await bot.ask(platform, ADA, "hello") == "You said: hello"
     assert len(claude.chats) == 1
 
 
 async def test_a_flood_wait_holds_one_chat_in_order_and_no_other(bot, platform, telegram):
-    method = sending(platform, telegram)
+    method = platform.post_method
     platform.fail(method, Flood(1), chat=ADA)
     await platform.say(ADA, "one")
     await platform.until(lambda: platform.calls_to(method))

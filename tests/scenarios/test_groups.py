@@ -133,4 +133,8 @@ async def test_a_reminder_in_a_group_notifies_its_owner(bot, platform, claude):
     bot.clock.advance(days=2)
     await fire_due(bot.store, bot.gateway.dispatcher.wake)
     reminder = await platform.shown(TEAM, "Reminder: tea")
-    assert reminder.pings in (["tg://user?id=101"], ["<@U101>"])
+    assert reminder.pings in (
+        ["tg://user?id=101"],
+        ["<@U101>"],
+        [platform.key(ADA)[len("matrix:") :]],
+    )

@@ -12,7 +12,7 @@ from gateway.text.languages import LANGUAGES
 from gateway.text.translation import Translator
 from tests.fakes.chat_service import ADA, BOB, CAROL, TEAM, Person, Upload
 from tests.fakes.model_server import Call
-from tests.harness import slash
+from tests.harness import slash, without_matrix
 from tests.rooms import Room
 
 OLGA, IVAN = Person("Ольга", 201, language="ru-RU"), Person("Иван", 202, language="ru-RU")
@@ -44,6 +44,7 @@ async def speaks(bot, platform, person, **where):
     return next(code for code, text in STOPPED.items() if text == said)
 
 
+@without_matrix
 async def test_the_platform_names_the_language(bot, platform):
     tags = {"pt-BR": "pt", "zh-hans": "zh", "ar": "ar", "en-US": "en", "ja-JP": "en", "": "en"}
     for number, (tag, code) in enumerate(tags.items(), 300):
@@ -81,6 +82,7 @@ async def test_telegram_has_a_menu_for_each_language(bot, telegram):
         assert len({entry["description"] for entry in entries}) > len(LANGUAGES) - 2
 
 
+@without_matrix
 async def test_nothing_in_a_private_chat_stays_english(bot, platform, claude):
     async def send(*lines):
         for line in lines:
@@ -159,6 +161,7 @@ async def test_a_reminder_comes_in_the_language_of_that_day(bot, telegram, claud
     assert re.fullmatch(r"⏰ Erinnerung.*полить.*1\. März 18:00.*", telegram.texts_to(OLGA)[-1])
 
 
+@without_matrix
 async def test_a_room_has_one_language_and_each_member_their_own(bot, platform):
     room = await Room(bot, platform).open(OLGA, IVAN, admin=OLGA)
     await room.say(IVAN, "Встречаемся в пять")
@@ -187,6 +190,7 @@ async def test_a_group_is_greeted_in_the_language_of_whoever_added_the_bot(bot, 
     assert english_in(telegram, TEAM) == []
 
 
+@without_matrix
 async def test_a_stranger_and_the_operator_each_read_their_own(bot, platform):
     await bot.ask(platform, HANS, "hallo")
     await bot.restart(access="approved", operator=platform.key(HANS), allow=platform.key(HANS))

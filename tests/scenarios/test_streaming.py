@@ -8,7 +8,7 @@ from tests.fakes.chat_service import ADA, BOB, FOREVER, TEAM, Flood, Hang, Refus
 from tests.fakes.model_server import Call, Cut
 from tests.fakes.telegram import FakeTelegram
 from tests.gateway.files import samples
-from tests.harness import Bot, slash
+from tests.harness import Bot, slash, without_matrix
 
 LIVE = {"typing_after": 0, "preview_every": 0.05}
 live = pytest.mark.settings(timing=LIVE)
@@ -44,6 +44,7 @@ async def test_a_quick_reply_costs_no_typing_action_or_preview(bot, telegram):
 
 @live
 @pytest.mark.parametrize("where", [{}, {"group": TEAM, "mention": True}])
+@without_matrix
 async def test_a_long_stream_ends_whole_with_no_placeholder_left(bot, platform, claude, where):
     chat = where.get("group", ADA)
     words = [f"w{number}" for number in range(1300)]
@@ -58,6 +59,7 @@ async def test_a_long_stream_ends_whole_with_no_placeholder_left(bot, platform, 
 
 
 @live
+@without_matrix
 async def test_a_stream_that_starts_again_ends_in_one_reply(bot, platform, claude):
     claude.script(Cut("A wrong start that is cut"), "The right answer.")
     claude.hold(after="A wrong start that")
@@ -69,6 +71,7 @@ async def test_a_stream_that_starts_again_ends_in_one_reply(bot, platform, claud
 
 
 @live
+@without_matrix
 async def test_a_restart_in_mid_stream_ends_in_one_reply(bot, platform, claude):
     claude.script("An early start of sorts.", "The whole answer.")
     claude.hold(after="An early start of")

@@ -1,5 +1,7 @@
 """Searching and reading the web. The scripted model obeys whatever a page tells it."""
 
+import re
+
 import pytest
 
 from gateway.chat import notices
@@ -11,6 +13,7 @@ from tests.fakes.claude_web import Cited, Fetch, Page, Search, browse, pause
 from tests.fakes.model_server import Call
 from tests.fakes.openai import FakeOpenAI
 from tests.harness import slash
+from tests.matrix.service import Matrix
 from tests.rooms import Room
 
 pytestmark = pytest.mark.settings(web=True)
@@ -174,6 +177,9 @@ async def test_titles_and_addresses_stay_text(bot, platform, claude):
     assert (post.pings, post.unfurls) == ([], False)
     if slash(platform) == "/":
         assert (said.partition("Sources:")[2].strip(), links(post)) == (f"• {shown}", [url])
+    elif isinstance(platform, Matrix):
+        assert re.findall(r'href="(.*?)"', post.raw["formatted_body"]) == [url]
+        assert said.splitlines()[-1] == f"• {shown} ({url})"
     else:
         assert said.splitlines()[-2:] == ["Sources:", f"- [{shown}]({url})"]
 

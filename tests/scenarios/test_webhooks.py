@@ -7,6 +7,7 @@ import pytest
 
 from gateway.server.webhooks import MAX_BODY_BYTES
 from tests.fakes.chat_service import ADA
+from tests.harness import without_matrix
 from tests.servers import free_port
 
 
@@ -28,6 +29,7 @@ async def status_of(method, url, **options):
         return response.status
 
 
+@without_matrix
 async def test_both_platforms_are_answered_by_webhook(bot, platform, public):
     assert await bot.ask(platform, ADA, "hello") == "You said: hello"
 

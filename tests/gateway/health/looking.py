@@ -11,7 +11,6 @@ import psycopg
 from gateway.setup.diagnosis import diagnose
 from tests.fakes.chat_service import FOREVER, Refusal
 from tests.fakes.model_server import HttpError
-from tests.fakes.telegram import FakeTelegram
 from tests.gateway.admin.client import Client
 from tests.harness import eventually
 
@@ -56,9 +55,12 @@ async def doctor(bot):
 
 
 def fail_sends(platform, fault=None):
-    on_telegram = isinstance(platform, FakeTelegram)
-    refusal = Refusal("Bad Request: BOT_RESTRICTED" if on_telegram else "missing_scope")
-    platform.fail("sendMessage" if on_telegram else "chat.postMessage", fault or refusal, FOREVER)
+    refusals = {
+        "sendMessage": Refusal("Bad Request: BOT_RESTRICTED"),
+        "chat.postMessage": Refusal("missing_scope"),
+        "send": Refusal("M_USER_LOCKED", 401),
+    }
+    platform.fail(platform.post_method, fault or refusals[platform.post_method], FOREVER)
 
 
 @contextmanager

@@ -51,6 +51,7 @@ async def test_init_leads_to_a_bot_that_answers_its_owner(
         await terminal.answer("Bot token", slack.bot_token)
         await terminal.answer("App token", slack.app_token)
         await terminal.answer("Allow everyone in Fake Works")
+        await terminal.answer("Set up Matrix")
         await finish(terminal, "use the web?")
     assert MANIFEST in terminal.text
     assert "privacy policy" in terminal.text and "/privacy" in terminal.text
@@ -74,7 +75,7 @@ async def test_a_key_that_spans_workspaces_is_asked_for_one(init, env_file, clau
         for typed in ("Zoë's team", "wrkspc_01Theirs", claude.workspace):
             await terminal.answer("Workspace id", typed)
         await terminal.shows("answers.")
-        for question in ("Bot token", "Set up Slack"):
+        for question in ("Bot token", "Set up Slack", "Set up Matrix"):
             await terminal.answer(question)
         await finish(terminal, "use the web?")
     assert dotenv_values(env_file) == claude.environment | {
@@ -84,7 +85,7 @@ async def test_a_key_that_spans_workspaces_is_asked_for_one(init, env_file, clau
 
 async def test_everything_may_be_skipped(init, env_file):
     with init() as terminal:
-        for question in ("API key", "Bot token", "Set up Slack"):
+        for question in ("API key", "Bot token", "Set up Slack", "Set up Matrix"):
             await terminal.answer(question)
         await finish(terminal)
     assert dotenv_values(env_file) == {}
@@ -95,7 +96,7 @@ async def test_the_time_zone_and_a_cap_are_asked_for_until_they_are_valid(init, 
     env_file.write_text("CHATKEEP_MODEL=claude-next\nCHATKEEP_DAILY_USD=9\n")
     with init() as terminal:
         await terminal.answer("API key", claude.api_key)
-        for question in ("Bot token", "Set up Slack"):
+        for question in ("Bot token", "Set up Slack", "Set up Matrix"):
             await terminal.answer(question)
         for typed in ("Atlantis Minor", "München"):
             await terminal.answer("Time zone or city", typed)
@@ -121,7 +122,13 @@ async def test_the_web_is_turned_on_kept_or_turned_off(
     env_file.write_text(f"CHATKEEP_WEB={before}\n")
     with init() as terminal:
         await terminal.answer("API key", claude.api_key)
-        for question in ("Bot token", "Set up Slack", "Time zone or city", "Daily cap in dollars"):
+        for question in (
+            "Bot token",
+            "Set up Slack",
+            "Set up Matrix",
+            "Time zone or city",
+            "Daily cap in dollars",
+        ):
             await terminal.answer(question)
         await terminal.answer("use the web?", typed)
         await terminal.answer("Which languages")
@@ -225,7 +232,14 @@ async def test_the_languages_choose_the_default_and_the_embedding_model(
     environment = environment_for(home)
     del environment["CHATKEEP_EMBEDDING_MODEL"]
     with PseudoTerminal(environment, "init", cwd=tmp_path) as terminal:
-        for question in ("API key", "Bot token", "Set up Slack", "Time zone", "Daily cap in"):
+        for question in (
+            "API key",
+            "Bot token",
+            "Set up Slack",
+            "Set up Matrix",
+            "Time zone",
+            "Daily cap in",
+        ):
             await terminal.answer(question)
         await terminal.answer("Which languages", "English, Elvish")
         await terminal.shows("no language Elvish")

@@ -113,7 +113,7 @@ async def test_a_member_can_ask_in_private_until_they_leave(room, platform, clau
     await room.in_private(CAROL, "thanks")
     assert "At the Harbour Hall." in claude.chats[-1].text
 
-    platform.members[platform.chat_id(TEAM)].discard(CAROL)
+    await platform.leave_unannounced(CAROL, TEAM)
     room.bot.clock.advance(KEPT_SECONDS)
     claude.script(Call("search_memory", {"query": "venue Harbour"}), "No idea.")
     await room.in_private(CAROL, "which venue was it?")
@@ -130,7 +130,7 @@ async def test_leaving_takes_effect_at_once_where_the_platform_reports_it(room, 
 
 async def test_no_answer_from_the_platform_means_no(room, platform, claude):
     await room.say(BOB, "The venue is the Harbour Hall")
-    for method in ("getChatMember", "users.conversations"):
+    for method in ("getChatMember", "users.conversations", "member"):
         platform.fail(method, ServerError(), times=FOREVER)
     assert await room.in_private(ADA, "which venue?") == "You said: which venue?"
     assert "Harbour" not in claude.chats[-1].text

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.fakes.chat_service import ADA, BOB, CAROL, TEAM, Group, Person, Refusal
+from tests.harness import without_matrix
 from tests.rooms import Room
 
 DAN = Person("Dan", 104)
@@ -153,6 +154,7 @@ async def test_removing_the_bot_ends_listening(room, platform):
     assert not (await room.row()).listening
 
 
+@without_matrix
 async def test_it_introduces_itself_once(bot, platform):
     other = Group("other", 2)
     for _ in range(2):

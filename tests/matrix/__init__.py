@@ -1,0 +1,1 @@
+"""A real Synapse, and people who use it."""
