@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import aiohttp
+from cachetools import TTLCache
 from nio import Api
 from yarl import URL
 
@@ -34,6 +35,13 @@ Request = Callable[..., tuple[str, ...]]
 
 _MEDIA = re.compile(r"mxc://([\w\[][\w.:\[\]-]{0,254})/([\w-]{1,255})", re.ASCII)
 _TRANSFER_SECONDS = 120
+_ATTEMPTS = 4
+_DEEPEST = 200
+_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
+
+
+class Failing(RetryLater):
+    """Something answered, but not as a working homeserver would."""
 
 
 class Identity(NamedTuple):
@@ -49,6 +57,7 @@ class Homeserver:
         self._timeout = timeout
         self._session: aiohttp.ClientSession | None = None
         self._identity: Identity | None = None
+        self._failures: TTLCache[tuple[Any, ...], int] = TTLCache(1000, 3600)
 
     async def identity(self) -> Identity:
         if not self._identity:
@@ -67,6 +76,16 @@ class Homeserver:
             return await self.call(request, *args)
         return None
 
+    async def find_or_give_up(self, request: Request, *args: Any) -> Any:
+        """For what a sync waits on. One event that is never served must not stop the rest."""
+        try:
+            return await self.find(request, *args)
+        except Failing:
+            self._failures[args] = self._failures.get(args, 0) + 1
+            if self._failures[args] < _ATTEMPTS:
+                raise
+        return None
+
     async def perform(
         self, method: str, path: str, body: str | bytes | None = None, *, patience: float = 0
     ) -> Any:
@@ -79,7 +98,7 @@ class Homeserver:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise network_failure("Matrix", error) from None
         with suppress(*MALFORMED):
-            answer = json.loads(raw)
+            answer = _parsed(raw)
             if response.status == 200:
                 return answer
             raise _failure(response.status, answer)
@@ -125,6 +144,19 @@ def post(_token: str, path: str, body: Json) -> tuple[str, str, str]:
     return "POST", f"/_matrix/client/v3/{path}", json.dumps(body)
 
 
+def _parsed(raw: bytes) -> Any:
+    """Anybody can send the bot JSON that is too deep for Python. Its depths become null."""
+    with suppress(RecursionError):
+        return json.loads(raw)
+    kept, start, depth = [], 0, 0
+    for token in _STRING_OR_BRACKET.finditer(raw):
+        if token[0] in b"[{" and (depth := depth + 1) == _DEEPEST:
+            kept += [raw[start : token.start()], b"null"]
+        elif token[0] in b"]}" and (depth := depth - 1) == _DEEPEST - 1:
+            start = token.end()
+    return json.loads(b"".join([*kept, raw[start:]]))
+
+
 def _failure(status: int, answer: Json) -> ChannelError:
     """Only the code is passed on. The server's words may name a person or a room."""
     code = str(answer.get("errcode"))
@@ -134,7 +166,7 @@ def _failure(status: int, answer: Json) -> ChannelError:
     if code in ("M_UNKNOWN_TOKEN", "M_MISSING_TOKEN"):
         return BadToken(f"Matrix does not accept the token: {TOKEN_REMEDY}")
     if status >= 500:
-        return RetryLater(f"Matrix is failing (status {status})")
+        return Failing(f"Matrix is failing (status {status})")
     if code or status == 413 or "flows" in answer:
         return Refused("Matrix", code or f"status {status}", one_chat=status == 403)
-    return RetryLater(f"no homeserver answers (status {status}): check MATRIX_HOMESERVER")
+    return Failing(f"no homeserver answers (status {status}): check MATRIX_HOMESERVER")

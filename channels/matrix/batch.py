@@ -70,7 +70,7 @@ class Batch:
         names: list[str] = []
         for event in events:
             if event["type"] == ENCRYPTED and (machine := await Machine.load(self.draft, self.me)):
-                taken = await encryption.take_key(self.draft, machine, event)
+                taken = await encryption.take_key(self.draft, machine, event, self.known)
                 names += taken or ()
                 if taken is None:
                     self.out_of_step.add((event["sender"], str(event["content"].get("sender_key"))))
@@ -150,7 +150,7 @@ class Batch:
     async def _renew_key(self, room: Room, event: Json) -> None:
         name = encryption.key_for(room.id, event)
         if key := await RoomKey.load(self.draft, name):
-            await key.save(self.draft, name, key_of(room.partner) if room.partner else "")
+            await key.used_in(room, event["origin_server_ts"]).save(self.draft, name)
 
     async def _put_off(self, room: Room, event: Json) -> None:
         name, address = encryption.key_for(room.id, event), room.address(event["sender"])

@@ -16,7 +16,7 @@ _FILES = {"m.image": "image/", "m.audio": "audio/", "m.video": "video/", "m.file
 _EVENT_ID = re.compile(r"\$[!-~]{1,254}")
 # Older clients begin a reply with a copy of what it replies to.
 _QUOTED_LINES = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*\n")
-_PILL = re.compile(r"""<a href=["']https://matrix\.to/#/([^"'?<>]+)[^<>]*>([^<>]+)</a>""")
+_PILL = re.compile(r"""<a href=["']https://matrix\.to/#/([^"'?<>]++)[^<>]*+>([^<>]{1,256})</a>""")
 
 
 def is_by_a_person(event: Json) -> bool:

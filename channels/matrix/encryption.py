@@ -6,10 +6,11 @@ asked before every send, and the homeserver's answer is believed.
 """
 
 import json
+import math
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
@@ -36,18 +37,24 @@ class RoomKey:
     session: Any
     owner: str = ""
     """The user key of the person in whose private chat it was used."""
+    private_until: float = 0
+    """The time of the last such use, as events give it. A client goes on with it in a group."""
 
     @classmethod
     async def load(cls, draft: Draft, name: str) -> "RoomKey | None":
         if not (stored := await draft.get(name)):
             return None
-        pickle, owner = json.loads(stored)
-        return cls(InboundGroupSession.from_pickle(pickle.encode(), "", "", ""), owner)
+        pickle, *rest = json.loads(stored)
+        return cls(InboundGroupSession.from_pickle(pickle.encode(), "", "", ""), *rest)
 
-    async def save(self, draft: Draft, name: str, owner: str = "") -> None:
-        owner = self.owner or owner
-        stored = json.dumps([self.session.pickle().decode(), owner])
-        await draft.put(name, Entry(stored, KEY_DAYS, owner))
+    def used_in(self, room: Room | None, at: float = 0) -> "RoomKey":
+        if not (room and room.partner):
+            return self
+        return RoomKey(self.session, key_of(room.partner), max(self.private_until, at))
+
+    async def save(self, draft: Draft, name: str) -> None:
+        stored = json.dumps([self.session.pickle().decode(), self.owner, self.private_until])
+        await draft.put(name, Entry(stored, KEY_DAYS, self.owner))
 
 
 def key_name(room_id: str, sender: str, session_id: object) -> str:
@@ -73,7 +80,15 @@ async def decrypt(draft: Draft, room_id: str, event: Json) -> Json | None:
     return None
 
 
-async def take_key(draft: Draft, machine: Machine, event: Json) -> list[str] | None:
+async def was_private(draft: Draft, room_id: str, event: Json) -> bool:
+    """Whether it was encrypted for a private chat, so that whoever came later cannot read it."""
+    key = event["type"] == ENCRYPTED and await RoomKey.load(draft, key_for(room_id, event))
+    return bool(key and event["origin_server_ts"] <= key.private_until)
+
+
+async def take_key(
+    draft: Draft, machine: Machine, event: Json, rooms: Mapping[str, Room]
+) -> list[str] | None:
     """The names of the room keys in a message to this device. None if it does not decrypt."""
     with suppress(*MALFORMED):
         sealed = OlmEvent.from_dict(event)
@@ -88,7 +103,8 @@ async def take_key(draft: Draft, machine: Machine, event: Json) -> list[str] | N
         names.append(name := key_name(session.room_id, event["sender"], session.id))
         known = await RoomKey.load(draft, name)
         if not known or session.first_known_index < known.session.first_known_index:
-            await RoomKey(session).save(draft, name, known.owner if known else "")
+            key = replace(known, session=session) if known else RoomKey(session)
+            await key.used_in(rooms.get(session.room_id)).save(draft, name)
     return names
 
 
@@ -168,8 +184,7 @@ class Encryptor:
         if not (session and key):
             session = _Outbound(room.get(ENCRYPTION))
             key = RoomKey(InboundGroupSession(session.session_key, "", "", room.id))
-        owner = key_of(room.partner) if room.partner else ""
-        await key.save(draft, key_name(room.id, room.me, session.id), owner)
+        await key.used_in(room, math.inf).save(draft, key_name(room.id, room.me, session.id))
         return session
 
     async def _machine(self, draft: Draft) -> Machine:
@@ -182,8 +197,9 @@ class Encryptor:
         listed = await self._server.call(Api.keys_query, users)
         for user in users:
             with suppress(*MALFORMED):
-                theirs = {user: listed["device_keys"][user]}
-                machine.olm.handle_response(KeysQueryResponse(theirs, {}))
+                theirs = listed["device_keys"][user]
+                if all(isinstance(key, str) for d in theirs.values() for key in d["keys"].values()):
+                    machine.olm.handle_response(KeysQueryResponse({user: theirs}, {}))
         return not listed.get("failures")
 
     async def _open_sessions(self, machine: Machine, devices: dict[str, list[str]]) -> bool:

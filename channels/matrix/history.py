@@ -6,10 +6,10 @@ from contextlib import suppress
 from nio import Api
 from nio.api import RelationshipType
 
-from channels.contract import Message, Quote
+from channels.contract import Address, Message, Quote
 from channels.matrix import content
-from channels.matrix.api import Homeserver
-from channels.matrix.encryption import decrypt
+from channels.matrix.api import Homeserver, Request
+from channels.matrix.encryption import decrypt, was_private
 from channels.matrix.rooms import MEMBER, display_name, id_in, key_of
 from channels.payloads import MALFORMED, Json, lines, scrub
 from channels.state import Draft
@@ -51,17 +51,17 @@ class History:
         """As the server has it."""
         if not event_id:
             return None
-        event: Json | None = await self._server.find(Api.room_get_event, self._room_id, event_id)
-        return event
+        return await self._look_up(Api.room_get_event, event_id)
 
     async def opened(self, event: Json | None) -> Json | None:
         plain = event and await decrypt(self._draft, self._room_id, event)
         return scrub(plain) if plain else None
 
-    async def quote(self, event: Json) -> Quote | None:
+    async def quote(self, event: Json, to: Address) -> Quote | None:
         """As it reads after its latest edit. None if it is redacted, which its edits are not."""
         with suppress(*MALFORMED):
-            if not (plain := await self.opened(event)):
+            hidden = not to.private and await was_private(self._draft, self._room_id, event)
+            if hidden or not (plain := await self.opened(event)):
                 return _UNREADABLE
             sender, said = event["sender"], plain["content"]
             if "body" not in said:
@@ -77,9 +77,11 @@ class History:
         return None
 
     async def thread(self, message: Message) -> list[Quote]:
-        root = await self.stored(message.address.thread)
-        first = await self.quote(root) if root and not await self._is_own(root, message) else None
-        if message.address.private:
+        at, root = message.address, await self.stored(message.address.thread)
+        first = (
+            await self.quote(root, at) if root and not await self._is_own(root, message) else None
+        )
+        if at.private:
             return [first] if first else []
         page = await self._server.call(
             Api.room_get_event_relations,
@@ -93,7 +95,7 @@ class History:
             if message_id(event["event_id"]) == message.id:
                 break
             if not await self._is_own(event, message):
-                quotes.append(await self.quote(event))
+                quotes.append(await self.quote(event, at))
         return [quote for quote in quotes if quote]
 
     async def _is_own(self, event: Json, message: Message) -> bool:
@@ -109,6 +111,10 @@ class History:
 
     async def _name_of(self, user: str) -> str:
         if user not in self._names:
-            member = await self._server.find(Api.room_get_state_event, self._room_id, MEMBER, user)
+            member = await self._look_up(Api.room_get_state_event, MEMBER, user)
             self._names[user] = display_name(user, member)
         return self._names[user]
+
+    async def _look_up(self, request: Request, *args: str) -> Json | None:
+        found: Json | None = await self._server.find_or_give_up(request, self._room_id, *args)
+        return found

@@ -55,7 +55,7 @@ class Parser:
             # A command that is not ours is some other bot's, and no talk.
             is_talk = (message.text or attachments) and not _COMMAND.match(message.text)
             return Overheard(message) if is_talk else None
-        text, quoted = self._words(said), parent and await self._history.quote(parent)
+        text, quoted = self._words(said), parent and await self._history.quote(parent, address)
         bare = POINTING if quoted else "(mentioned you here)" if address.thread else "/help"
         return replace(
             message,

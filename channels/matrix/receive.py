@@ -57,6 +57,7 @@ class Receiver:
     problem: str | None = None
     _errands: Errands = field(default_factory=Errands)
     _mended: TTLCache[tuple[str, str], bool] = field(default_factory=lambda: TTLCache(10_000, 3600))
+    _told: TTLCache[str, bool] = field(default_factory=lambda: TTLCache(10_000, 600))
 
     async def run(self, accept: Accept) -> NoReturn:
         self._errands.start(self.membership.keep_up())
@@ -107,12 +108,13 @@ class Receiver:
             self._mended[other] = True
             self._errands.start(self.encryptor.start_afresh(*other))
         for key_name, address in batch.unread.items():
-            if address.private:
+            if address.private and address.user not in self._told:
+                self._told[address.user] = True
                 self._errands.start(self._tell_if_still_unread(key_name, address))
 
     async def _tell_if_still_unread(self, key_name: str, address: Address) -> None:
         await asyncio.sleep(self.key_patience)
-        if await self.state.get(waiting_for(key_name)):
+        if await self.state.get(waiting_for(key_name)) and await self.is_approved(address):
             await self.tell_unread(address)
 
 

@@ -18,7 +18,7 @@ from channels.matrix import membership, render
 from channels.matrix.api import Homeserver
 from channels.matrix.content import OURS
 from channels.matrix.encryption import ENCRYPTED, MEGOLM, Encryptor
-from channels.matrix.rooms import ENCRYPTION, Room, Rooms, id_in
+from channels.matrix.rooms import ENCRYPTION, MEMBER, Room, Rooms, id_in
 from channels.parts import REPEAT_MARK
 from channels.payloads import Json, clean
 from channels.state import Conflict, Draft, State
@@ -97,32 +97,38 @@ class Sender:
 
     async def _private_room(self, address: Address) -> Room:
         user, has_left = id_in(address.user), False
-        for room_id in dict.fromkeys(
-            [address.chat, await membership.private_chat(self._state, user)]
-        ):
+        latest = await membership.private_chat(self._state, user)
+        for room_id in dict.fromkeys([address.chat, latest]):
             if room_id and room_id.startswith("!"):
                 room = await self._rooms.get(room_id)
                 if room and room.partner == user:
                     return room
+                if room and not (room.people or room.membership(user)):
+                    # It was made for them, and their invitation failed.
+                    return await self._invite(user, room.id)
                 has_left = not room or user not in room.people
         if has_left:
             raise Refused("Matrix", "the person has closed the chat", one_chat=True)
-        return await self._open_chat(user)
+        return await self._invite(user, await self._make_chat(user))
 
-    async def _open_chat(self, user: str) -> Room:
+    async def _make_chat(self, user: str) -> str:
+        """It is noted before they are invited, so that a failure there makes no second one."""
         encryption = {"type": ENCRYPTION, "state_key": "", "content": {"algorithm": MEGOLM}}
         made = await self._server.call(
             Api.room_create,
-            is_direct=True,
-            preset=RoomPreset.trusted_private_chat,
-            invite=[user],
+            preset=RoomPreset.private_chat,
             initial_state=[encryption] if await self._encryptor.can_be_read_by(user) else [],
         )
         # If they have just written in another, that one is theirs.
         with suppress(Conflict):
             await membership.note_private_chat(draft := Draft(self._state), user, made["room_id"])
             await draft.commit()
-        if (room := await self._rooms.get(made["room_id"])) and room.partner == user:
+        return str(made["room_id"])
+
+    async def _invite(self, user: str, room_id: str) -> Room:
+        invitation = {"membership": "invite", "is_direct": True}
+        await self._server.call(Api.room_put_state, room_id, MEMBER, invitation, user)
+        if (room := await self._rooms.get(room_id)) and room.partner == user:
             return room
         raise Refused("Matrix", "the person has declined the chat", one_chat=True)
 

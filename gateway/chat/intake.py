@@ -47,7 +47,7 @@ from sessionstore.errors import Erased, MissingKey, StoreUnavailable
 from sessionstore.queue import inbox
 from sessionstore.rooms import rooms, withdrawals
 from sessionstore.store import Store
-from sessionstore.transaction import Transaction
+from sessionstore.transaction import DAY, Transaction
 
 log = structlog.get_logger()
 
@@ -305,7 +305,13 @@ class Intake:
             limit = Pace(f"commands {event.address.user}", per_minute + _EXTRA_COMMANDS, 60)
         else:
             limit = Pace(f"messages {event.address.user}", per_minute, 60)
-        at = events.believed_time(event.sent_at, self._store.clock())
+        # However old a backlog is, it was no flood.
+        now = self._store.clock()
+        at = (
+            event.sent_at
+            if 0 < event.sent_at < now - DAY
+            else events.believed_time(event.sent_at, now)
+        )
         return await self._coordination.admit(limit, event.id, at)
 
     async def _tell_once(self, event: Inbound, verdict: _Verdict) -> None:

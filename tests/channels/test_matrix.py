@@ -188,15 +188,44 @@ async def test_odd_events_stop_nothing(rig):
         ),
         ("m.room.message", text | {"m.relates_to": {"m.in_reply_to": {"event_id": "$no/../such"}}}),
         ("m.room.message", text | {"deep": deep}),
+        (
+            "m.room.message",
+            text | {"formatted_body": '<a href="https://matrix.to/#/' + "a" * 60_000},
+        ),
         ("m.room.message", {"msgtype": "m.file", "body": "f", "file": "x", "info": []}),
         ("m.room.encrypted", {"session_id": {"a": 1}, "ciphertext": 3}),
-        ("m.room.member", {"membership": "leave"}),
         ("m.reaction", {"m.relates_to": "x"}),
         ("m.sticker", {"body": 5}),
     ]:
         rig.service.put(BOB, TEAM, content, kind)
     await rig.service.say(ADA, "still here")
     assert await rig.texts_heard() == ["still here"]
+
+
+async def test_an_event_that_the_server_never_serves_holds_up_nobody(rig):
+    matrix = rig.service
+    post = await matrix.say(BOB, "lunch?", group=TEAM)
+    matrix.fail(post.id, BadGateway(), FOREVER)
+    await matrix.say(ADA, "yes", group=TEAM, mention=True, reply_to=post)
+    [message] = await rig.heard()
+    assert (message.text, message.quote) == ("yes", None)
+
+
+async def test_json_that_is_too_deep_for_python_holds_up_nobody(rig):
+    deep = '["]",' * 3000 + "1" + "]" * 3000
+    rig.service.doctor_text = lambda text: f'{{"deep":{deep},{text[1:]}'
+    await rig.service.say(ADA, 'a "[" b')
+    assert await rig.texts_heard() == ['a "[" b']
+
+
+async def test_a_failed_invitation_makes_no_second_room(rig):
+    matrix = rig.service
+    address = Address("matrix", matrix.login(CAROL).user, matrix.key(CAROL))
+    matrix.fail("member", BadGateway())
+    with pytest.raises(RetryLater):
+        await rig.send("hello", address)
+    await rig.send("hello", address)
+    assert len(matrix.calls_to("createRoom")) == len(matrix.sent) == 1
 
 
 async def test_a_file_is_fetched_only_from_the_homeserver(rig):

@@ -57,6 +57,7 @@ class Matrix(FakeChatService):
         """The statuses with which the server refused the bot's events."""
         self.doctor: Callable[[Any], object] = lambda synced: None
         """May change a sync's answer, as a delay between two servers would."""
+        self.doctor_text: Callable[[str], str] = str
         self._limited = limited
         self._again: list[tuple[str, Any]] = []
         self._logins: dict[Person, Login] = {}
@@ -319,7 +320,7 @@ class Matrix(FakeChatService):
             room, event = self._again.pop()
             news = synced.setdefault("rooms", {}).setdefault("join", {}).setdefault(room, {})
             news.setdefault("timeline", {}).setdefault("events", []).append(event)
-        return web.json_response(synced)
+        return web.json_response(text=self.doctor_text(json.dumps(synced)))
 
     async def _forward(self, request: web.Request, url: URL) -> web.Response:
         headers = {

@@ -124,6 +124,19 @@ async def test_a_private_message_is_forgotten_when_redacted_after_others_came(bo
     assert "4471" not in str(await bot.texts(matrix.key(ADA)))
 
 
+@pytest.mark.settings(user_rate_per_minute=2)
+async def test_a_backlog_of_last_week_is_no_flood(bot, matrix):
+    def spread(synced):
+        for room in synced.get("rooms", {}).get("join", {}).values():
+            for event in room["timeline"]["events"]:
+                if (body := event["content"].get("body", "")).isdigit():
+                    event["origin_server_ts"] -= (7 * 24 - int(body)) * 3_600_000
+
+    matrix.doctor = spread
+    for number in "1234":
+        assert await bot.ask(matrix, ADA, number) == f"You said: {number}"
+
+
 async def test_a_replay_from_an_old_token_repeats_nothing(database_urls, bot, matrix):
     before = await bot.store.read(channel_state.cursor, "matrix")
     await bot.ask(matrix, ADA, "once")

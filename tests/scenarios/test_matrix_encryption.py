@@ -115,6 +115,20 @@ async def test_it_gets_back_in_step_with_a_device_whose_session_it_has_lost(bot,
     await eventually(answered)
 
 
+async def test_a_third_person_cannot_have_the_private_past_read_out(bot, matrix, claude, ada):
+    said = await ada.say("my locker code is 4471")
+    [answer] = await matrix.replies(ADA)
+    matrix.act(ADA, ADA, "POST", "invite", json={"user_id": matrix.login(BOB).user})
+    matrix.act(BOB, ADA, "POST", "join", json={})
+    later = await ada.say("Bob is here now")
+    for target, shown in ((said, False), (answer.id, False), (later, True)):
+        reply = {"m.relates_to": {"m.in_reply_to": {"event_id": target}}}
+        matrix.put(BOB, ADA, {"msgtype": "m.text", "body": f"{matrix.bot.user} what?"} | reply)
+        await bot.idle()
+        assert "4471" not in claude.chats[-1].text
+        assert ("Bob is here now" in claude.chats[-1].text) == shown
+
+
 async def test_a_member_who_has_left_gets_no_key_to_what_follows(bot, matrix, ada):
     async with Client(matrix, BOB) as bob:
         invited = [matrix.login(BOB).user, matrix.bot.user]
