@@ -82,6 +82,9 @@ class Sender:
         self._coordination = coordination
         self._telemetry = telemetry
         self._settings = settings
+        self.counting = {
+            name: channel for name, channel in channels.items() if isinstance(channel, CountsEvents)
+        }
         self.notices = Tasks()
 
     def render(self, address: Address, replies: Sequence[Reply], preview: str | None) -> list[Json]:
@@ -214,8 +217,8 @@ class Sender:
 
     async def _take_turn(self, delivery: Delivery, patience: float = _SHORT_WAIT_SECONDS) -> bool:
         """Whether there was a wait."""
-        channel, waited = self.channels[delivery.address.platform], False
-        calls = channel.events_in(delivery.part) if isinstance(channel, CountsEvents) else 1
+        counting, waited = self.counting.get(delivery.address.platform), False
+        calls = counting.events_in(delivery.part) if counting else 1
         while wait := await self._take(delivery.address, calls):
             if wait > patience:
                 raise Postponed(self._after(wait))

@@ -114,6 +114,8 @@ class Result:
     """What of any room went into the replies."""
     warns: bool = False
     """One of the replies says that the person's budget is running out."""
+    lacks_vectors: bool = True
+    """It may store memories whose vectors are still to be made."""
 
     @property
     def error(self) -> str | None:

@@ -181,6 +181,7 @@ class Settings(_PlatformFields):
     max_model_calls: PositiveInt = 100
     max_background_calls: PositiveInt = 8
     embedding_model: str | None = None
+    embed_replies: bool = False
     index_megabytes: PositiveInt = 512
     transcription_url: WebUrl | None = None
     transcription_model: str = "whisper-1"

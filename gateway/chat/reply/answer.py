@@ -36,8 +36,13 @@ def replies(job: Job, incoming: Incoming, outcome: Outcome, effects: Effects) ->
     return after or [notices.plain(job.tr("I'm listening. {slash}help shows what I can do."))]
 
 
-def by_model(outcome: Outcome, effects: Effects) -> str:
+def effects_of(outcome: Outcome) -> Effects:
+    return outcome.effects if isinstance(outcome, Answered) else Effects()
+
+
+def by_model(outcome: Outcome) -> str:
     """All that the model wrote for the person, so that it can go on from there. It may be empty."""
+    effects = effects_of(outcome)
     if isinstance(outcome, Notice) or effects.silent:
         return ""
     parts = [

@@ -14,7 +14,7 @@ from gateway.memory.conversations import Conversation
 from gateway.memory.files import OpenFile, reopen
 from gateway.memory.recall import followups, profile
 from gateway.memory.recall.embeddings import Embedded, Embeddings
-from gateway.memory.recall.excerpts import Excerpt, with_a_whole_reply, within_budget
+from gateway.memory.recall.excerpts import BUDGET_BYTES, Excerpt, with_a_whole_reply, within_budget
 from gateway.memory.recall.finder import QUESTION_CHARACTERS, Question, Recall
 from gateway.memory.rooms import quotes, recall, recent, replies
 from gateway.memory.rooms.reach import Reach
@@ -77,6 +77,8 @@ class Contexts:
             question = Question(
                 asked,
                 conversation.zone,
+                # Some will be repeats, or pages that are in view.
+                characters=BUDGET_BYTES * 3 // 2,
                 leave_out=leave_out,
                 before=before,
                 own_words=not (job.approved or job.task),

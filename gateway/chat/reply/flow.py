@@ -9,11 +9,12 @@ from gateway.chat import notices
 from gateway.chat.commit import commit
 from gateway.chat.delivery import Sender
 from gateway.chat.job import Job, Result
+from gateway.chat.reply.answer import by_model
 from gateway.chat.reply.context import Context, Contexts
 from gateway.chat.reply.generate import Generator
 from gateway.chat.reply.incoming import Reader, without_fetching
 from gateway.chat.reply.progress import Answered, Notice, Outcome, Progress
-from gateway.chat.reply.record import record
+from gateway.chat.reply.record import Written, record
 from gateway.chat.reply.watch import CutShort, Watch
 from gateway.chat.rooms.membership import Memberships
 from gateway.memory.recall.embeddings import Embeddings
@@ -60,11 +61,19 @@ class Replies:
             except CutShort as cut:
                 outcome = cut.outcome
             incoming = incoming or without_fetching(job)
-            result = record(job, incoming, context, outcome, progress, self.settings)
+            written = await self._written(job, outcome)
+            result = record(job, incoming, context, outcome, written, progress, self.settings)
             unsent = await commit(self.store, self.sender, job, result)
-        self.embeddings.note(job.session.id)
+        if result.lacks_vectors:
+            self.embeddings.note(job.session.id)
         self._count(job, outcome, result)
         await self.sender.deliver(job.held, unsent)
+
+    async def _written(self, job: Job, outcome: Outcome) -> Written:
+        text = by_model(outcome)
+        return Written(
+            text, None if job.conversation.incognito else await self.embeddings.of_reply(text)
+        )
 
     def _count(self, job: Job, outcome: Outcome, result: Result) -> None:
         evidence = self.telemetry.evidence

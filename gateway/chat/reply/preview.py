@@ -9,7 +9,7 @@ import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from channels.contract import ChannelError, CountsEvents, RetryLater
+from channels.contract import ChannelError, RetryLater
 from gateway.chat.delivery import Sender
 from gateway.chat.job import Job
 from gateway.chat.reply.progress import Progress
@@ -61,7 +61,7 @@ class Preview:
 
     async def _run(self) -> None:
         now = asyncio.get_running_loop().time
-        typing_due, only_types = now(), isinstance(self._channel, CountsEvents)
+        typing_due, only_types = now(), self._job.address.platform in self._sender.counting
         previews = self._settings.streaming and not only_types
         with suppress(StoreError):
             while not self._over.is_set():

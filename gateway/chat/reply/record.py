@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from gateway.chat import approvals, confirmations, notices
 from gateway.chat.job import Job, Result
@@ -22,6 +23,7 @@ from gateway.text.strings import size
 from gateway.tools.toolbox import Effects
 from sessionstore import sessions
 from sessionstore.memory import facts, files, turns
+from sessionstore.memory.memories import Vectors
 from sessionstore.queue import reminders
 from sessionstore.records import FilePage, Json, Ref, Reminder, Trace, Turn
 from sessionstore.rooms.rooms import Room
@@ -30,7 +32,15 @@ from sessionstore.tables import REMINDERS, TRACES
 from sessionstore.transaction import Transaction
 
 EXCHANGES_IN_VIEW = 3
+_HITS_EXPLAINED = 10
 _OUTCOMES = {Answered: "answered", Stopped: "stopped", Notice: "notice"}
+
+
+class Written(NamedTuple):
+    """By the model, as it is kept."""
+
+    text: str
+    vectors: Vectors | None
 
 
 def record(
@@ -38,23 +48,24 @@ def record(
     incoming: Incoming,
     context: Context,
     outcome: Outcome,
+    written: Written,
     progress: Progress,
     settings: Settings,
 ) -> Result:
     conversation, session_id, reach = job.conversation, job.session.id, context.reach
-    effects = outcome.effects if isinstance(outcome, Answered) else Effects()
+    effects = answer.effects_of(outcome)
     quota = settings.file_bytes
     kept = {file.handle: file for file in incoming.files if bytes_of(file) <= quota}
     replies = answer.replies(job, incoming, outcome, effects)
     if quota and (large := [f.info.name for f in incoming.files if f.handle not in kept]):
         replies.append(notices.not_kept(large, settings.file_megabytes))
-    written = answer.by_model(outcome, effects)
-    by_model = bool(written)
-    kept_answer = written or redact(replies[0].text if replies else "(Stopped.)").text
+    by_model = bool(written.text)
+    kept_answer = written.text or redact(replies[0].text if replies else "(Stopped.)").text
     in_window = (not isinstance(outcome, Notice) or outcome.in_window) and not effects.silent
     # The question's vector also serves its turn, where the two have the same text.
     same = [each.for_memory for each in incoming.utterances] == [incoming.text]
-    vectors = [context.embedded.for_storing] if context.embedded and same else []
+    asked = context.embedded.for_storing if context.embedded and same else None
+    vectors = [*[asked] * len(incoming.utterances), written.vectors]
     files_seen = _files_seen(context, kept, effects) if by_model else {}
     if reach.here and reach.heard and incoming.utterances:
         reach.drew_on.add(reach.here.id)
@@ -102,6 +113,8 @@ def record(
     warning = [notices.running_out(budgets.percent(share))] if share else []
     said = [*replies, *warning, *question.replies]
     result = Result(said, changes, costs, progress.preview, reach, warns=bool(warning))
+    more = kept or effects.remembered or reach.drew_on or reach.here
+    result = replace(result, lacks_vectors=bool(more) or not all(vectors))
     return tasks.report(job, approvals.report(job, result, by_model=by_model))
 
 
@@ -229,10 +242,10 @@ def _trace(
                 "kind": excerpt.memory.kind,
                 "ref": excerpt.memory.ref,
                 "bytes": size(excerpt.text),
-                "score": _rounded(excerpt.score),
-                "reasons": {name: _rounded(part) for name, part in excerpt.reasons.items()},
+                "score": round(excerpt.score, 2),
+                "reasons": _rounded(excerpt.reasons) if place < _HITS_EXPLAINED else {},
             }
-            for excerpt in context.recalled
+            for place, excerpt in enumerate(context.recalled)
             if not excerpt.where
         ],
         **in_rooms,
@@ -242,6 +255,6 @@ def _trace(
     }
 
 
-def _rounded(score: float) -> float:
-    # round(score, 2) goes through decimal digits, and a trace has hundreds of these.
-    return round(score * 100) / 100
+def _rounded(reasons: Mapping[str, float]) -> dict[str, float]:
+    # round(part, 2) goes through decimal digits, and a trace has a hundred of these.
+    return {name: round(part * 100) / 100 for name, part in reasons.items()}

@@ -16,9 +16,10 @@ from typing import Literal
 import numpy as np
 import structlog
 
-from gateway.memory.recall.excerpts import searchable
+from gateway.memory.recall.excerpts import is_reply, searchable
 from gateway.memory.search import embedding
 from gateway.memory.search.embedding import DEFAULT_MODEL, Embedder, EmbeddingUnavailable
+from gateway.memory.search.estimation import Estimator
 from gateway.memory.search.landmarks import Landmarks
 from gateway.memory.search.model_files import full_name
 from gateway.memory.search.passages import file_passages, passages_of, spans
@@ -49,6 +50,9 @@ _GIVE_WAY_SECONDS = 0.1
 _REMOTE_PASSAGES_AT_ONCE = 32
 _LONGEST_WAIT_SECONDS = 30
 _SWEEP_SECONDS = 300
+# What a reply waits for. A longer one gets its vectors later.
+_ESTIMATED_AT_ONCE = 8000
+_NEW_TOKENS_AT_ONCE = 64
 
 _Rows = list[tuple[Memory, list[str]]]
 
@@ -72,6 +76,7 @@ class _Loaded:
     symmetric: bool
     landmarks: Landmarks
     close: Callable[[], None] = lambda: None
+    estimator: Estimator | None = None
 
 
 class Embeddings:
@@ -154,7 +159,25 @@ class Embeddings:
         for_storing = Vectors(self.name, embedding.pack(vector)) if reusable else None
         return Embedded(vector, for_storing, self._model.landmarks)
 
+    async def of_reply(self, text: str) -> Vectors | None:
+        """Its vectors to store, if they can be had at once."""
+        estimator = self._model and self._model.estimator
+        if not (estimator and 0 < len(text) <= _ESTIMATED_AT_ONCE):
+            return None
+        passages = estimator.read(passages_of(text))
+        if len(unknown := estimator.unknown(passages)) > _NEW_TOKENS_AT_ONCE:
+            return None
+        if unknown:
+            made = await asyncio.wrap_future(self._threads.submit(estimator.estimate, passages))
+        else:
+            made = estimator.estimate(passages)
+        return Vectors(self.name, embedding.pack(made))
+
     async def with_vector(self, earlier: Earlier) -> Earlier:
+        """The vector that it would have as a stored turn."""
+        if earlier.is_reply and self._model and self._model.estimator:
+            (vectors,) = await self._estimated(self._model.estimator, [[earlier.text]])
+            return replace(earlier, vector=vectors[0])
         embedded = await self.embed(earlier.text)
         return replace(earlier, vector=embedded.vector) if embedded else earlier
 
@@ -239,7 +262,7 @@ class Embeddings:
                 return rows, False
             passages = _passages(row)
             # A refusal must cost next to nothing. Keywords still find the rest of the message.
-            if len(passages) > 1 and self._was_refused(tx, row):
+            if len(passages) > 1 and not is_reply(row) and self._was_refused(tx, row):
                 passages = passages[:1]
             rows.append((row, passages))
             room -= len(passages)
@@ -276,9 +299,26 @@ class Embeddings:
     def _is_quiet(self) -> bool:
         return time.monotonic() - self._asked_at > _QUIET_SECONDS
 
-    async def _vectors_of(
-        self, model: _Loaded, rows: Sequence[tuple[Memory, list[str]]]
-    ) -> list[tuple[Memory, Vectors]]:
+    async def _vectors_of(self, model: _Loaded, rows: _Rows) -> list[tuple[Memory, Vectors]]:
+        replies = [row for row in rows if model.estimator and _is_by_the_bot(row[0])]
+        others = [row for row in rows if not (model.estimator and _is_by_the_bot(row[0]))]
+        made = await self._embedded(model, others) if others else []
+        if model.estimator:
+            made += await self._estimated(model.estimator, [passages for _, passages in replies])
+        return [
+            (row, Vectors(self.name, embedding.pack(vectors)))
+            for (row, _), vectors in zip(others + replies, made, strict=True)
+        ]
+
+    async def _estimated(
+        self, estimator: Estimator, replies: Sequence[Sequence[str]]
+    ) -> list[embedding.Vectors]:
+        def estimate(passages: Sequence[str]) -> embedding.Vectors:
+            return estimator.estimate(estimator.read(passages))
+
+        return [await asyncio.wrap_future(self._threads.submit(estimate, each)) for each in replies]
+
+    async def _embedded(self, model: _Loaded, rows: _Rows) -> list[embedding.Vectors]:
         passages = [some for _, some in rows]
         flat = [passage for some in passages for passage in some]
         step = _REMOTE_PASSAGES_AT_ONCE if self._remote else _PASSAGES_AT_ONCE
@@ -291,17 +331,16 @@ class Embeddings:
                 await asyncio.sleep(_GIVE_WAY_SECONDS)
             job = self._threads.submit(model.documents, flat[at : at + step])
             made.append(await asyncio.wrap_future(job))
-        each = np.split(np.concatenate(made), np.cumsum([len(some) for some in passages])[:-1])
-        return [
-            (row, Vectors(self.name, embedding.pack(vectors)))
-            for (row, _), vectors in zip(rows, each, strict=True)
-        ]
+        return np.split(np.concatenate(made), np.cumsum([len(some) for some in passages])[:-1])
 
     def _open(self) -> _Loaded:
         if not self._remote:
             local = Embedder.load(self._settings.embedding_model or DEFAULT_MODEL)
             landmarks = Landmarks.of(local.embed, local.embed_queries)
-            return _Loaded(local.embed, local.embed_query, local.symmetric, landmarks)
+            loaded = _Loaded(local.embed, local.embed_query, local.symmetric, landmarks)
+            if self.name != DEFAULT_MODEL or self._settings.embed_replies:
+                return loaded
+            return replace(loaded, estimator=Estimator(local.tokenize, local.run, local.dimensions))
         try:
             from gateway.model.remote_embedding import RemoteEmbedder
         except ImportError:
@@ -323,6 +362,11 @@ class Embeddings:
             landmarks=landmarks,
             close=remote.close,
         )
+
+
+def _is_by_the_bot(memory: Memory) -> bool:
+    """An assistant with a name is the other person in an imported dialogue."""
+    return is_reply(memory) and not getattr(memory, "speaker", None)
 
 
 def _passages(memory: Memory) -> list[str]:

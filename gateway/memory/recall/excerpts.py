@@ -58,7 +58,7 @@ class Excerpt:
         if isinstance(memory, FilePage):
             columns = header_at(memory.text, self.span[0] if self.span else 0, memory.columns)
             text = under_columns(columns, text)
-        text = _LIKE_A_LABEL.sub("(", text)
+        text = _LIKE_A_LABEL.sub("(", text) if "[" in text else text
         return f"[{'; '.join(notes)}] {text}"
 
     def line(self, person: str = "the person", assistant: str = "you") -> str:
@@ -208,14 +208,18 @@ def within_budget(excerpts: Sequence[Excerpt], known: Sequence[Fact] = ()) -> li
     chosen: list[Excerpt] = []
     room = BUDGET_BYTES
     for excerpt in excerpts:
-        fact = said_by.get(excerpt.memory.ref)
+        fact = said_by and said_by.get(excerpt.memory.ref)
         if fact and not excerpt.noted and _says_no_more(excerpt.memory, fact):
             excerpt = Excerpt(fact, passage(fact), excerpt.score, excerpt.reasons)
-        identity = excerpt.memory.text if excerpt.memory.kind == "fact" else excerpt.text
-        if identity.casefold() not in shown and size(excerpt.text) <= room:
-            shown.add(identity.casefold())
+        if (length := size(excerpt.text)) > room:
+            continue
+        identity = (
+            excerpt.memory.text if excerpt.memory.kind == "fact" else excerpt.text
+        ).casefold()
+        if identity not in shown:
+            shown.add(identity)
             chosen.append(excerpt)
-            room -= size(excerpt.text)
+            room -= length
     return chosen
 
 

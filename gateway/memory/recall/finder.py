@@ -42,6 +42,8 @@ class Question:
     text: str
     zone: ZoneInfo
     limit: int = CANDIDATES
+    characters: int | None = None
+    """About as much text as is wanted."""
     leave_out: Collection[Memory] = ()
     since: float | None = None
     until: float | None = None
@@ -185,6 +187,7 @@ def _query(tx: Transaction, question: Question, embedded: Embedded | None) -> Qu
         before=question.before,
         since=question.since,
         until=question.until,
+        characters=question.characters,
         choosy=question.choosy,
         not_before={
             "turn": tx.cutoff(tx.lifetimes.turns),

@@ -4,6 +4,7 @@ The earlier texts always count, but a message with a subject of its own outweigh
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from gateway.memory.search.embedding import Vectors, unpack
 from gateway.memory.search.passages import PASSAGE_BYTES, passages_of
@@ -20,7 +21,10 @@ _SHARES: dict[Role, float] = {"assistant": 1.0, "user": 0.6}
 def last_exchange(said: Iterable[tuple[Role, str]]) -> list[Earlier]:
     """Of a conversation in order, the latest that each side said."""
     latest = {role: text for role, text in said if text.strip()}
-    return [earlier(text, _SHARES[role]) for role, text in latest.items()]
+    return [
+        replace(earlier(text, _SHARES[role]), is_reply=role == "assistant")
+        for role, text in latest.items()
+    ]
 
 
 def last_stored(tx: Transaction, turns: Sequence[Turn], model: str) -> list[Earlier]:

@@ -15,7 +15,9 @@ _YEARS = 2
 
 def periods_named(question: str, now: float, zone: ZoneInfo) -> list[Period]:
     """Each reading, latest first: "in March" may be any year's."""
-    ranges = possible_ranges(question, now, zone) or possible_ranges(_month_in(question), now, zone)
+    ranges = possible_ranges(question, now, zone)
+    if not ranges and (month := _month_in(question)):
+        ranges = possible_ranges(month, now, zone)
     days = [(day_of(start, zone), day_of(end, zone)) for start, end in ranges[:_YEARS]]
     around = ((Period.around(span, first), first, end) for first, end in days for span in SPANS)
     return [period for period, first, end in around if (period.start, period.end) == (first, end)]

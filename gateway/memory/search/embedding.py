@@ -18,6 +18,12 @@ Vectors = NDArray[np.float32]
 _MAX_TOKENS = 256
 _BATCH_TOKENS = 256
 _DIMENSIONS = struct.Struct("<H")
+_INPUTS: dict[str, Callable[[NDArray[np.int64]], NDArray[np.int64]]] = {
+    "input_ids": lambda ids: ids,
+    "attention_mask": np.ones_like,
+    "token_type_ids": np.zeros_like,
+    "position_ids": lambda ids: np.indices(ids.shape, np.int64)[1],
+}
 _POOLINGS: dict[str, Callable[[Vectors], Vectors]] = {
     "mean": lambda tokens: tokens.mean(axis=1),
     "max": lambda tokens: tokens.max(axis=1),
@@ -54,7 +60,7 @@ class Embedder:
         outputs = [node.name for node in self._session.get_outputs()]
         self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
         # Also proves that the graph is a sentence model, before anything relies on it.
-        self.dimensions: int = self._run([self._tokenize("hello")]).shape[1]
+        self.dimensions: int = self.run([self.tokenize("hello")]).shape[1]
 
     @property
     def symmetric(self) -> bool:
@@ -73,22 +79,22 @@ class Embedder:
         return self._embed([self._files.query_prefix + text for text in texts])
 
     def _embed(self, texts: Sequence[str]) -> Vectors:
-        tokens = [self._tokenize(_well_formed(text)) or [0] for text in texts]
+        tokens = [self.tokenize(text) or [0] for text in texts]
         vectors = np.empty((len(texts), self.dimensions), np.float32)
         for batch in _batches([len(ids) for ids in tokens]):
-            vectors[batch] = self._run([tokens[row] for row in batch])
-        return _normalised(vectors)
+            vectors[batch] = self.run([tokens[row] for row in batch])
+        return normalised(vectors)
 
-    def _run(self, tokens: list[list[int]]) -> Vectors:
+    def tokenize(self, text: str) -> list[int]:
+        # JSON can carry half of a surrogate pair, which the tokenizer refuses.
+        return self._tokenize(text.encode(errors="replace").decode())
+
+    def run(self, tokens: list[list[int]]) -> Vectors:
+        """Rows of one length, pooled and not yet of unit length."""
         ids = np.array(tokens, np.int64)
-        known = {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": np.zeros_like(ids),
-            "position_ids": np.indices(ids.shape, np.int64)[1],
-        }
+        inputs = {name: _INPUTS[name](ids) for name in self._inputs}
         output: Vectors
-        (output,) = self._session.run([self._output], {name: known[name] for name in self._inputs})
+        (output,) = self._session.run([self._output], inputs)
         return self._pool(output) if output.ndim == 3 else output
 
 
@@ -105,7 +111,7 @@ def pack(vectors: Vectors) -> bytes:
 
 def unpack(packed: bytes) -> Vectors:
     """The unit vectors that were packed, a row each."""
-    return _normalised(codes(packed).astype(np.float32))
+    return normalised(codes(packed).astype(np.float32))
 
 
 def codes(packed: bytes) -> NDArray[np.int8]:
@@ -125,11 +131,6 @@ def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
             yield rows[start : start + size]
 
 
-def _normalised(vectors: Vectors) -> Vectors:
+def normalised(vectors: Vectors) -> Vectors:
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
     return vectors
-
-
-def _well_formed(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which the tokenizer refuses."""
-    return text.encode(errors="replace").decode()

@@ -149,6 +149,8 @@ def _rank(
     best = _best(scores, timeline, wanted & signals.any_evidence(), limit)
     if query.choosy and not _fits_well(signals)[best].any():
         return None
+    if query.characters:
+        best = _leading(best, timeline, query.characters)
     names = [signal.__name__ for signal in present]
     found = timeline.rows[best].tolist(), signals.best_spans(best), parts.T[best].tolist()
     hits = [
@@ -212,3 +214,9 @@ def _best(scores: Scores, timeline: Timeline, candidates: Mask, limit: int) -> P
     if len(places) > limit:
         places = places[scores[places] >= np.partition(scores[places], -limit)[-limit]]
     return places[np.lexsort((-timeline.at[places], -scores[places]))[:limit]]
+
+
+def _leading(best: Places, timeline: Timeline, characters: int) -> Places:
+    passages, firsts = timeline.corpus.passages, timeline["first_passage"][best]
+    lengths = passages["end"][firsts] - passages["start"][firsts]
+    return best[: lengths.cumsum().searchsorted(characters) + 1]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gateway.memory.search.timeline import Mask, Places, Scores, Timeline
+from gateway.memory.search.timeline import UNSEEN, Mask, Places, Scores, Timeline
 
 # Both are about half their textbook values. In chat, saying a word twice means little, and a longer
 # turn is more often a richer one than a wordier one.
@@ -27,20 +27,16 @@ class Keywords:
 
     def __init__(self, timeline: Timeline, terms: Iterable[str], wanted: Mask) -> None:
         distinct = dict.fromkeys(terms)
-        known = (term for term in distinct if term in timeline.corpus.postings)
-        found = sorted(filter(len, map(timeline.occurrences, known)), key=len)[:_MOST_TERMS]
-        self._absent = min(len(distinct), _MOST_TERMS) - len(found)
         self._timeline = timeline
         self._wanted = wanted
         self._lengths = timeline["terms"]
         # These three have an entry for each occurrence.
-        self._passages = self._terms = self._places = np.empty(0, np.intp)
+        self._terms, self._passages, self._places = _of_the_rarest(timeline, distinct)
+        found = int(self._terms.max(initial=-1)) + 1
+        self._absent = min(len(distinct), _MOST_TERMS) - found
         self.in_turn: Scores = np.zeros(len(timeline))
         if not found:
             return
-        self._passages = np.concatenate(found)
-        self._terms = np.arange(len(found)).repeat([len(passages) for passages in found])
-        self._places = timeline.places_of(self._passages)
 
         terms_held, places, counts = _tally(self._terms, self._places, len(timeline))
         self._rarity = _rarity(np.bincount(terms_held), len(timeline))
@@ -56,7 +52,7 @@ class Keywords:
         inside &= sittings.take(reached, mode="clip") == sittings[self._places, None]
         occurrences, steps = inside.nonzero()
         tally = _tally(self._terms[occurrences], reached[inside], len(sittings), _SHARES[steps])
-        return self._scaled(self._bm25(*tally, self._lengths_nearby()))
+        return self._scaled(self._bm25(*tally, self._timeline.spread("terms", _REACH)))
 
     def in_sitting(self) -> Scores:
         sittings = self._timeline.sittings
@@ -79,13 +75,6 @@ class Keywords:
         known = float(self._rarity.sum())
         return known / (known + self._absent * math.log1p(2 * len(self._timeline) + 1))
 
-    def _lengths_nearby(self) -> Scores:
-        lengths: Scores = self._lengths.astype(float)
-        for steps, share in _REACH.items():
-            if steps:
-                lengths += share * self._timeline.shifted(self._lengths, steps)
-        return lengths
-
     def _bm25(self, terms: Places, units: Places, counts: Scores, lengths: Scores) -> Scores:
         relative = lengths[units] * (len(lengths) / max(lengths.sum(), 1))
         damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * relative)
@@ -100,6 +89,22 @@ class Keywords:
         best = float(scores[self._wanted].max())
         unique_word = math.log1p((len(scores) - 0.5) / 1.5)
         return scores / (math.sqrt(best * unique_word) or 1.0)
+
+
+def _of_the_rarest(timeline: Timeline, terms: Iterable[str]) -> tuple[Places, Places, Places]:
+    """For each visible occurrence of those terms: the term's rank, the passage and the place."""
+    postings = list(filter(None, map(timeline.corpus.postings.get, terms)))
+    passages = np.frombuffer(b"".join(postings), np.intc).astype(np.intp)
+    places = timeline.places_of(passages)
+    numbers = np.arange(len(postings)).repeat(list(map(len, postings)))
+    visible = places != UNSEEN
+    counts = np.bincount(numbers[visible], minlength=len(postings))
+    order = counts.argsort(kind="stable")
+    rarest = order[counts[order] > 0][:_MOST_TERMS]
+    ranks = np.full(len(postings), UNSEEN)
+    ranks[rarest] = np.arange(len(rarest))
+    kept = visible & (ranks[numbers] != UNSEEN)
+    return ranks[numbers[kept]], passages[kept], places[kept]
 
 
 def _rarity(holders: Places, total: int) -> Scores:

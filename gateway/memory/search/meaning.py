@@ -53,6 +53,11 @@ class Meaning:
         # One pass over the stored vectors serves them all.
         cosines = vectors.closeness(directions, audiences).take(slots, axis=1) * embedded
         self.known = embedded[timeline["first_passage"]]
+        # A reply's vector is an estimate, whose cosines spread less, so it has its own scale.
+        kinds = (
+            (self.known & kind).nonzero()[0] for kind in (timeline["by_bot"], ~timeline["by_bot"])
+        )
+        self._kinds = [(places, timeline.rows[places]) for places in kinds if len(places)]
         self.in_passages = cosines[0]
         self.in_turn, *others = map(self._in_turns, cosines)
         self.to_tastes = others.pop() if taste else None
@@ -63,7 +68,8 @@ class Meaning:
         timeline = self._timeline
         closest = np.maximum.reduceat(in_passages, timeline.corpus.documents["first_passage"])
         in_turns = np.zeros(len(timeline))
-        in_turns[self.known] = _standardised(closest[timeline.rows[self.known]])
+        for places, rows in self._kinds:
+            in_turns[places] = _standardised(closest[rows])
         return in_turns
 
 

@@ -37,6 +37,7 @@ class Earlier:
     share: float = 1
     """How likely it is to be what "that" means, beside the last reply."""
     vector: Vectors | None = None
+    is_reply: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,8 @@ class Query:
     """Hits lie in `since <= at < until`."""
     not_before: Mapping[Kind, float] = field(default_factory=dict)
     """Documents of a kind that are older than this have expired."""
+    characters: int | None = None
+    """Hits end once their passages hold about this much, since reading them is the larger cost."""
     choosy: bool = False
     """There are no hits unless one fits the query well, and is not merely the best there is."""
     weights: Mapping[Hashable, float] = field(default_factory=dict)

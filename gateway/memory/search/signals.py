@@ -213,7 +213,7 @@ class Signals:
 
     def further_reply(self) -> Mask:
         """Every assistant turn but the closest. One earlier answer is useful, and six crowd."""
-        replies = self._timeline["by_assistant"]
+        replies = self._timeline["by_assistant"].copy()
         fit = self.keywords() + (0 if self._closeness is None else self._closeness)
         replies[np.where(replies & self._wanted, fit, -np.inf).argmax()] = False
         return replies

@@ -4,7 +4,7 @@ Every signal is read off a timeline, and not off the whole corpus, so another au
 can be neither a hit, nor a neighbour, nor part of a statistic.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,8 @@ class Timeline:
         """The place of each corpus row."""
         self.places[self.rows] = np.arange(len(rows))
 
+        self._columns: dict[str, NDArray[Any]] = {}
+        self._beside: dict[int, Mask] = {}
         self.at = at = self["at"]
         self.opens: Mask = np.ones(len(rows), np.bool_)
         """Whether each place is the first of its sitting."""
@@ -56,7 +58,10 @@ class Timeline:
         return len(self.rows)
 
     def __getitem__(self, column: str) -> NDArray[Any]:
-        return self.corpus.documents[column][self.rows]
+        """Not to be written to."""
+        if column not in self._columns:
+            self._columns[column] = self.corpus.documents[column][self.rows]
+        return self._columns[column]
 
     def place_of(self, key: Hashable) -> int:
         row = self.corpus.rows.get(key)
@@ -72,13 +77,26 @@ class Timeline:
         visible: Mask = self.places_of(passages) != UNSEEN
         return passages[visible]
 
+    def spread(self, column: str, shares: Mapping[int, float]) -> Scores:
+        """A column, with these shares of it added that many turns later."""
+        if (name := f"spread {column}") not in self._columns:
+            parts = (
+                share * self.shifted(self[column], steps)
+                for steps, share in shares.items()
+                if steps
+            )
+            self._columns[name] = sum(parts, self[column].astype(float))
+        return self._columns[name]
+
     def shifted(self, values: Scores, steps: int) -> Scores:
         """Each value moved this many turns later, with zeros where it would leave its sitting."""
         target, source = slice(steps, None), slice(None, -steps)
         if steps < 0:
             target, source = slice(None, steps), slice(-steps, None)
+        if steps not in self._beside:
+            self._beside[steps] = self.sittings[target] == self.sittings[source]
         moved = np.zeros(len(values))
-        moved[target] = values[source] * (self.sittings[target] == self.sittings[source])
+        np.multiply(values[source], self._beside[steps], out=moved[target])
         return moved
 
 
