@@ -59,6 +59,13 @@ class _Session(AiohttpSession):
             )
         return self._session
 
+    def build_form_data(self, bot: Bot, method: TelegramMethod[Any]) -> Any:
+        """As JSON where there is no file, since percent-encoding a reply is slow."""
+        if isinstance(method, methods.SendDocument):
+            return super().build_form_data(bot, method)
+        body = method.model_dump_json(exclude_unset=True, exclude_none=True, warnings=False)
+        return aiohttp.StringPayload(body, content_type="application/json")
+
     def check_response(
         self, bot: Bot, method: TelegramMethod[Any], status_code: int, content: str
     ) -> Response[Any]:

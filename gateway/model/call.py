@@ -42,6 +42,7 @@ _BLANK = "(empty)"
 Body = bytes | AsyncIterable[bytes]
 
 _SLOWEST_BYTES_PER_SECOND = 32_000
+_SOON = 0.01
 _PIECE_BYTES = 256 * 1024
 
 
@@ -246,7 +247,9 @@ async def _follow(
                 text = answer.take(event)
             except (LookupError, TypeError, AttributeError):
                 raise _Unreadable from None
-            deadline.reschedule(due(deadlines.between_events))
+            # A new timer for each of a burst of events would cost more than reading them.
+            if abs((when := due(deadlines.between_events)) - (deadline.when() or 0)) > _SOON:
+                deadline.reschedule(when)
             if text:
                 answer.pieces.append(text)
                 on_text(text)

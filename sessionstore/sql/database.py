@@ -6,6 +6,7 @@ read-then-write transactions overwrite each other silently. Writers here take th
 
 import sqlite3
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,7 @@ _LONG_PATIENCE_SECONDS = 3600.0
 _SQLITE_PATIENCE_SECONDS = 30
 _CHECKPOINT_PATIENCE_SECONDS = 1
 _ATTEMPTS = 5
+_SPARE = 3
 _LOST_A_RACE = {"40001", "40P01"}
 _DISK_FULL = "53100"
 _NOT_PERMITTED = {"25006", "42501"}
@@ -75,6 +77,7 @@ class Database:
         """`patience` is how many seconds PostgreSQL gets for each statement."""
         self.url = make_url(url)
         self.file: Path | None = None
+        self._spare: deque[Connection] = deque()
         if self.url.get_backend_name() == "sqlite":
             self.file = Path(self.url.database or "")
             self.engine = _sqlite(self.file)
@@ -148,7 +151,26 @@ class Database:
         return self.read(lambda connection: _truncate_log(connection, seconds))
 
     def close(self) -> None:
+        while self._spare:
+            self._spare.pop().close()
         self.engine.dispose()
+
+    @contextmanager
+    def _connected(self) -> Iterator[Connection]:
+        """On SQLite a few stay open: the pool takes longer to lend one than most work takes."""
+        try:
+            connection = self._spare.pop()
+        except IndexError:
+            connection = self.engine.connect()
+        try:
+            yield connection
+        except BaseException:
+            connection.close()
+            raise
+        if self.file and not connection.in_transaction() and len(self._spare) < _SPARE:
+            self._spare.append(connection)
+        else:
+            connection.close()
 
     def _run(
         self, work: Callable[[Connection], T], begin: Callable[[Connection], object] | None
@@ -156,7 +178,7 @@ class Database:
         attempts_left = _ATTEMPTS
         while True:
             attempts_left -= 1
-            with self._faults_named(), self.engine.connect() as connection:
+            with self._faults_named(), self._connected() as connection:
                 try:
                     if begin:
                         begin(connection)
