@@ -114,7 +114,7 @@ def period(
 
 def report(tx: Transaction, span: Period, payers: Collection[str] | None = None) -> Report:
     """On the whole bot, unless `payers` are the hashes of a person's accounts, or a room's id."""
-    whose = [EVERYONE] if payers is None else payers
+    whose = EVERYONE if payers is None else payers
     kept = spending.by_day(tx, whose, period(tx.now, STATISTICS_DAYS + 1))
     days = {day: kept.get(day, Sum()) for day in span.days}
     items = spending.items(tx, whose, span)

@@ -8,7 +8,7 @@ together with the reply, so a crash or a fresh start can neither repeat it nor p
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -139,9 +139,17 @@ class BaseTool(BaseModel, ABC):
     def definition(cls) -> Tool:
         schema = cls.model_json_schema()
         description = " ".join(schema.pop("description").split())
-        for titled in (schema, *schema["properties"].values()):
-            titled.pop("title", None)
+        schema.pop("title")
+        schema["properties"] = {name: _brief(each) for name, each in schema["properties"].items()}
         return Tool(cls.name, description, schema)
+
+
+def _brief(field: dict[str, Any]) -> dict[str, Any]:
+    """Every prompt holds it. That a field may be left out says enough about null."""
+    kinds = [kind for kind in field.get("anyOf", ()) if kind != {"type": "null"}]
+    idle = {"title", "anyOf"} if len(kinds) == 1 else {"title"}
+    kept = {name: value for name, value in field.items() if name not in idle and value is not None}
+    return kinds[0] | kept if len(kinds) == 1 else kept
 
 
 class Toolbox:

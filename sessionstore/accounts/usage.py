@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from zlib import crc32
 
-from sqlalchemy import ColumnElement, ScalarSelect, bindparam, func, select
+from sqlalchemy import ColumnElement, ScalarSelect, bindparam, func, literal_column, select
 
 from sessionstore import schema, sessions
 from sessionstore.schema import access, usage
@@ -11,7 +12,8 @@ from sessionstore.sql import upsert
 from sessionstore.sql.prepared import Prepared
 from sessionstore.transaction import Transaction
 
-EVERYONE = "*"
+EVERYONE = tuple(f"*{shard}" for shard in ["", *range(32)])
+"""The rows whose sum is the whole bot's. With only one, every reply would wait for its lock."""
 DOLLAR = 10**9
 """Money is counted in whole billionths, so that sums are exact."""
 
@@ -37,11 +39,12 @@ class Spent:
 
 _add = upsert.adding(usage, "chat", "background", "priced", "nanodollars", "warnings")
 _today = usage.c.day == bindparam("today")
+_is_of_everyone = usage.c.sender_hash.in_([literal_column(f"'{name}'") for name in EVERYONE])
 _senders = select(schema.sessions.c.sender_hash)
 
 
 def _of_everyone(amount: ColumnElement[int]) -> ScalarSelect[int]:
-    return select(amount).where(_today, usage.c.sender_hash == EVERYONE).scalar_subquery()
+    return select(func.sum(amount)).where(_today, _is_of_everyone).scalar_subquery()
 
 
 # 0 is no limit, so it counts only where no account has another.
@@ -66,7 +69,8 @@ def day_of(moment: float) -> str:
 
 def payers(sender_hash: str | None, room: str | None) -> list[str]:
     """A room has no budget. Its rows only show what was spent there."""
-    return [payer for payer in (sender_hash, room, EVERYONE) if payer]
+    share = EVERYONE[crc32((sender_hash or room or "").encode()) % len(EVERYONE)]
+    return [payer for payer in (sender_hash, room, share) if payer]
 
 
 def charge(
@@ -80,7 +84,7 @@ def charge(
     nanodollars: int = 0,
     warned: bool = False,
 ) -> None:
-    """Without a sender, only the whole bot pays. Call it last: it locks the row that all share.
+    """Without a sender, only the whole bot pays. Call it last: it locks a row that others share.
 
     `priced` says how many of the tokens the money is for.
     """
