@@ -1,6 +1,6 @@
 """Three real servers under load, while everything that they rely on fails in turn.
 
-    python -m tests.processes.chaos --seed 1 --rounds 5
+    python -m tests.processes.chaos --seed 1 --rounds 5 [--messages 20000]
 
 The seed fixes the faults, their order and their length, and who says what when. Where in its work
 a fault finds a process is up to the machine.
@@ -39,10 +39,14 @@ from tests.processes.rooms import ROOM_WORD, Room
 from tests.servers import PostgreSQL, Redis
 
 PEOPLE = 12
+BUSY_PEOPLE = 60
 CALLERS = 4
 LEASE = 4
 _PATIENCE_SECONDS = 180
 _COMMAND_ATTEMPTS = 30
+_ANY_WORD = re.compile(f"{WORD.pattern}|{ROOM_WORD.pattern}")
+_LONGEST_RUN = 30
+_MESSAGES_TO_A_FILE = 250
 # Telegram takes twenty posts a minute in a group.
 _QUESTIONS_IN_A_ROUND = 2
 
@@ -54,14 +58,16 @@ class Outcome:
 
 
 class Chaos:
-    def __init__(self, seed, fleet, claude, postgresql, redis, office, rounds):
+    def __init__(self, seed, fleet, claude, postgresql, redis, office, rounds, messages):
         self._seed = seed
         self._fleet = fleet
         self._claude = claude
         self._postgresql = postgresql
         self._redis = redis
-        everyone = crowd(PEOPLE + rounds, *fleet.platforms)
-        self._regulars, self._leavers = everyone[:PEOPLE], everyone[PEOPLE:]
+        everyone = crowd(PEOPLE + rounds + BUSY_PEOPLE, *fleet.platforms)
+        self._regulars, self._leavers = everyone[:PEOPLE], everyone[PEOPLE:-BUSY_PEOPLE]
+        self._busy, self._busy_said = everyone[-BUSY_PEOPLE:], 0
+        self._messages_in_a_round = -(-messages // rounds)
         self._rooms = [
             Room(platform, rounds, 2000 + 1000 * n) for n, platform in enumerate(fleet.platforms)
         ]
@@ -75,7 +81,7 @@ class Chaos:
         self._pauses = defaultdict(asyncio.Lock)
         self._last_post = {}
         self._silent = set()
-        self._faults = 0
+        self._faults = self._said = 0
         self._round_is_on = asyncio.Event()
 
     async def run(self):
@@ -100,6 +106,7 @@ class Chaos:
         admin = asyncio.create_task(self._administer(self._dice("admin", number), leaver))
         leaving = asyncio.gather(*(self._leave(room, number) for room in self._rooms))
         self._rounds_begun += 1
+        busy = asyncio.gather(*(self._talk_fast(ledger, number) for ledger in self._busy))
         self._round_is_on.set()
         await self._claude.called(self._claude.calls + PEOPLE, timeout=_PATIENCE_SECONDS)
         await self._break_everything(self._dice("faults", number))
@@ -107,6 +114,8 @@ class Chaos:
         await asyncio.gather(admin, leaving)
         for server in self._fleet.servers:
             await self._recover(server)
+        await busy
+        print(f"round {number + 1} is over", file=sys.stderr)
 
     def _dice(self, *purpose):
         """One for each task, so that what it draws does not depend on how the tasks interleave."""
@@ -122,8 +131,26 @@ class Chaos:
                     return
                 await self._say(ledger)
 
-    async def _say(self, ledger):
-        self._last_post[ledger.user] = await ledger.speak()
+    async def _talk_fast(self, ledger, number):
+        """The round's share of the messages, in runs. Each waits for the answer to the last."""
+        dice, platform = self._dice("fast", ledger.user, number), ledger.platform
+
+        def is_answered():
+            latest = platform.sent_to(ledger.person)[-4:]
+            return any(ledger.said[-1] in WORD.findall(post.text) for post in latest)
+
+        while self._busy_said < self._messages_in_a_round * self._rounds_begun:
+            for _ in range(dice.randint(1, _LONGEST_RUN)):
+                self._busy_said += 1
+                await self._say(ledger, with_a_file=self._busy_said % _MESSAGES_TO_A_FILE == 1)
+            # The fakes would wake every waiter at every call.
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                while not is_answered():
+                    await asyncio.sleep(0.2)
+
+    async def _say(self, ledger, *, with_a_file=False):
+        self._said += 1
+        self._last_post[ledger.user] = await ledger.speak(with_a_file=with_a_file)
         await _in_order(ledger.platform, ledger.person)
 
     async def _call(self, caller):
@@ -250,7 +277,7 @@ class Chaos:
             # Their reply, and any summary or extraction, stays in flight until they are erased.
             theirs = f"p{ledger.person.number}w"
             self._claude.hold(when=lambda request: theirs in request.last_user_text)
-            await self._say(ledger)
+            await self._say(ledger, with_a_file=True)
             await self._erase_by_command(ledger.user)
             ledger.note_erasure()
             self._claude.release()
@@ -285,8 +312,9 @@ class Chaos:
 
         await eventually(partial(fleet.store.read, is_compacted), _PATIENCE_SECONDS)
         await eventually(self._is_digested, _PATIENCE_SECONDS)
-        prompts = [request.text for request in self._claude.requests]
-        violations = await audit(fleet, self._regulars, prompts, faults=self._faults)
+        prompts = [" ".join(_ANY_WORD.findall(each.text)) for each in self._claude.requests]
+        staying = [*self._regulars, *self._busy]
+        violations = await audit(fleet, staying, prompts, faults=self._faults)
         for room in self._rooms:
             violations += await room.audit(fleet)
         for caller in self._callers:
@@ -296,11 +324,14 @@ class Chaos:
         for leaver in [*self._leavers, *(each for room in self._rooms for each in room.leavers)]:
             if (found := await verify(fleet.store, leaver.user)).status != "erased":
                 violations.append(f"{leaver.user}: erased, but left in {found.leftovers}")
-        everyone = [*self._regulars, *self._leavers]
+        everyone = [*staying, *self._leavers]
         posts = [post for platform in fleet.platforms for post in platform.sent]
         tally = {
             "faults": self._faults,
+            "messages sent": self._said
+            + sum(each.words for each in (*self._members, *self._callers)),
             "messages kept": sum(len(ledger.said) for ledger in everyone),
+            "files kept": sum(len(ledger.files) for ledger in everyone),
             "turns erased": sum(len(ledger.erased) for ledger in everyone),
             "days summarised": sum(len(ledger.imported) for ledger in everyone),
             "heard in rooms": sum(len(member.talked) for member in self._members),
@@ -356,7 +387,7 @@ def _respond(request):
     return calls.respond(request) or echo(request)
 
 
-async def run(seed, rounds, folder):
+async def run(seed, rounds, folder, messages=0):
     async with AsyncExitStack() as running:
         postgresql, redis = running.enter_context(PostgreSQL()), running.enter_context(Redis())
         fakes = [FakeTelegram(), FakeSlack(), FakeClaude(delay=0.4)]
@@ -378,20 +409,22 @@ async def run(seed, rounds, folder):
         )
         await running.enter_async_context(fleet)
         await fleet.start(3)
-        return await Chaos(seed, fleet, claude, postgresql, redis, office, rounds).run()
+        chaos = Chaos(seed, fleet, claude, postgresql, redis, office, rounds, messages)
+        return await chaos.run()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--seed", type=int, nargs="+", default=[1], help="one run for each")
     parser.add_argument("--rounds", type=int, default=5, help="each has every fault once")
+    parser.add_argument("--messages", type=int, default=0, help="at least so many, in all")
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be 1 or more")
     for seed in arguments.seed:
         folder, started = Path(tempfile.mkdtemp(prefix="chatkeep-chaos-")), time.monotonic()
         print(f"seed {seed}: logs are in {folder}", file=sys.stderr)
-        outcome = asyncio.run(run(seed, arguments.rounds, folder))
+        outcome = asyncio.run(run(seed, arguments.rounds, folder, arguments.messages))
         tally = ", ".join(f"{count} {what}" for what, count in outcome.tally.items())
         print(f"seed {seed}: {time.monotonic() - started:.0f} s, {tally}", flush=True)
         if outcome.violations:

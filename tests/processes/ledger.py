@@ -12,7 +12,7 @@ from itertools import chain
 
 from channels.parts import REPEAT_MARK
 from gateway.chat import notices
-from tests.fakes.chat_service import FakeChatService, Person
+from tests.fakes.chat_service import FakeChatService, Person, Upload
 
 WORD = re.compile(r"\bp\d+w\d+\b")
 _NOTICES = {notices.CANNOT_STORE.text, notices.STILL_TRYING.text}
@@ -28,6 +28,8 @@ class Ledger:
     """By day, then by import: each is a conversation of its own, and has its own summary."""
     erased: set[str] = field(default_factory=set)
     words: int = 0
+    files: list[str] = field(default_factory=list)
+    """The word that each holds."""
 
     @property
     def user(self):
@@ -37,14 +39,18 @@ class Ledger:
         self.words += 1
         return f"p{self.person.number}w{self.words}"
 
-    async def speak(self):
+    async def speak(self, *, with_a_file=False):
+        uploads = []
+        if with_a_file:
+            self.files.append(self.new_word())
+            uploads = [Upload("notes.txt", "text/plain", self.files[-1].encode())]
         self.said.append(self.new_word())
-        return await self.platform.say(self.person, self.said[-1])
+        return await self.platform.say(self.person, self.said[-1], attachments=uploads)
 
     def note_erasure(self):
-        self.erased.update(self.said, *chain.from_iterable(self.imported.values()))
-        self.said.clear()
-        self.imported.clear()
+        self.erased.update(self.said, self.files, *chain.from_iterable(self.imported.values()))
+        for each in (self.said, self.files, self.imported):
+            each.clear()
 
     def violations(self, export, shown, prompts=(), *, faults):
         """`shown` is the bot's side of the chat. Each fault may cause one repeat of a reply."""
@@ -52,6 +58,9 @@ class Ledger:
         replies = [turn["text"] for turn in turns if turn["role"] == "assistant"]
         found = [
             *self._in_the_store(turns),
+            *_differences(
+                "file", self.files, [page["text"].strip() for page in export["file_pages"]]
+            ),
             *self._in_the_chat(replies, shown, faults),
             *self._in_the_summaries(export["summaries"]),
             *self._back_from_erasure(export, prompts),
@@ -59,6 +68,8 @@ class Ledger:
         return [f"{self.user}: {violation}" for violation in found]
 
     def _in_the_store(self, turns):
+        for turn in turns:
+            turn["text"] = turn["text"].partition("\n[attached: ")[0]
         kept = [turn["text"] for turn in turns if turn["role"] == "user"]
         yield from _differences("stored message", self.said, kept)
         unanswered = []
@@ -114,6 +125,14 @@ def _differences(what, expected, found):
         yield f"{what} out of order: {found}"
 
 
+def leaks(prompts):
+    """Those who keep a ledger are in no room, so their words meet nobody else's."""
+    for prompt in prompts:
+        owners = set(re.findall(r"\b([pr]\d+)w\d+\b", prompt))
+        if len(owners) > 1 and any(owner.startswith("p") for owner in owners):
+            yield f"one prompt holds the words of {sorted(owners)}"
+
+
 def crowd(count, *platforms):
     """People who are spread evenly over the platforms."""
     return [
@@ -124,7 +143,7 @@ def crowd(count, *platforms):
 
 async def audit(fleet, ledgers, prompts=(), *, faults):
     """Every promise that was broken, once the fleet is idle."""
-    violations = fleet.crashes()
+    violations = [*fleet.crashes(), *leaks(prompts)]
     for ledger in ledgers:
         export = await fleet.people.export(ledger.user)
         shown = ledger.platform.texts_to(ledger.person)

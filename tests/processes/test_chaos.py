@@ -8,7 +8,7 @@ from channels.parts import REPEAT_MARK
 from tests.fakes.chat_service import ADA
 from tests.fakes.telegram import FakeTelegram
 from tests.processes import chaos, rooms
-from tests.processes.ledger import Ledger
+from tests.processes.ledger import Ledger, leaks
 
 ONE, TWO, PAST, ERASED = "p101w1", "p101w2", "p101w3", "p101w4"
 RE_ONE, RE_TWO = f"You said: {ONE}", f"You said: {TWO}"
@@ -17,12 +17,13 @@ AGAIN = f"{RE_ONE}\n\n{REPEAT_MARK}"
 
 @pytest.mark.timeout(300)
 async def test_every_promise_holds_through_one_round_of_faults(tmp_path):
-    outcome = await chaos.run(seed=1, rounds=1, folder=tmp_path)
+    outcome = await chaos.run(seed=1, rounds=1, folder=tmp_path, messages=300)
     assert outcome.violations == []
     assert outcome.tally["messages kept"] > chaos.PEOPLE
     assert outcome.tally["turns erased"] and outcome.tally["days summarised"]
     assert outcome.tally["heard in rooms"] and outcome.tally["unheard or withdrawn"]
-    assert outcome.tally["calls made"]
+    assert outcome.tally["calls made"] and outcome.tally["files kept"]
+    assert outcome.tally["messages sent"] >= 300
 
 
 def violations(
@@ -31,6 +32,7 @@ def violations(
     imports=([PAST],),
     summaries=(PAST,),
     facts=(),
+    pages=(),
     prompts=(ERASED, f"{ONE} {TWO}"),
 ):
     ledger = Ledger(FakeTelegram(), ADA, [ONE, TWO], {"2026-03-01": imports}, {ERASED})
@@ -41,6 +43,7 @@ def violations(
         ],
         "summaries": [{"day": "2026-03-01", "text": text} for text in summaries],
         "facts": facts,
+        "file_pages": [{"text": text} for text in pages],
     }
     return ledger.violations(export, shown, prompts, faults=1)
 
@@ -67,6 +70,7 @@ def test_two_imports_of_one_day_have_a_summary_each():
         ({"shown": [RE_TWO, RE_ONE]}, "delivered reply out of order"),
         ({"shown": [RE_ONE, RE_ONE, RE_TWO]}, "unmarked repeat"),
         ({"shown": [RE_ONE, AGAIN, AGAIN, RE_TWO]}, "3 copies"),
+        ({"pages": [PAST]}, "extra file"),
         ({"summaries": []}, "0 summaries"),
         ({"summaries": [PAST, PAST]}, "2 summaries"),
         ({"summaries": ["a quiet day"]}, "leaves out"),
@@ -77,6 +81,11 @@ def test_two_imports_of_one_day_have_a_summary_each():
 )
 def test_each_check_can_fail(damage, complaint):
     assert any(complaint in violation for violation in violations(**damage))
+
+
+def test_a_prompt_with_anothers_private_words_is_a_leak():
+    assert not list(leaks([f"{ONE} {TWO}", "r101w1 r102w1"]))
+    assert len(list(leaks([f"{ONE} p102w1", f"r101w1 {ONE}"]))) == 2
 
 
 TALK, QUESTION, UNHEARD, UNSHARED = "r101w1", "r101w2", "r101w3", "r101w4"
