@@ -22,7 +22,8 @@ from gateway.cli import (
 from gateway.cli.running import fail
 from gateway.errors import BadSettings
 
-app = typer.Typer(pretty_exceptions_enable=False, add_completion=False)
+# The rich layout shows every flag as taking a <bool>.
+app = typer.Typer(pretty_exceptions_enable=False, add_completion=False, rich_markup_mode=None)
 keys = typer.Typer(help="The keys that seal people's data.", no_args_is_help=True)
 
 app.command()(setup.init)
@@ -47,6 +48,11 @@ users.app.command()(admission.decline)
 users.app.command()(admission.invite)
 users.app.command()(admission.invitations)
 keys.command("rotate")(storage.rotate_keys)
+
+# A list of commands would otherwise cut each summary off at the end of its line.
+for group in (app, *(each.typer_instance for each in app.registered_groups)):
+    for command in group.registered_commands if group else ():
+        command.short_help = (command.callback.__doc__ or "").partition("\n")[0]
 
 
 @app.callback(invoke_without_command=True)

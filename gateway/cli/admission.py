@@ -26,7 +26,9 @@ def decline(key: Key) -> None:
     print(f"The request of {user} is declined.")
 
 
-def invite(days: Annotated[int, typer.Option(help="How long it stays valid.")] = 7) -> None:
+def invite(
+    days: Annotated[int, typer.Option(metavar="N", help="How many days it stays valid.")] = 7,
+) -> None:
     """Make an invitation that lets in whoever uses it first. It cannot be shown again."""
     from gateway import platforms
     from gateway.people import invitations

@@ -16,7 +16,7 @@ app = typer.Typer(help="An outside memory engine.", no_args_is_help=True)
 
 @app.command()
 def leave(
-    name: Annotated[str, typer.Argument(help="mem0, hindsight or honcho.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="mem0, hindsight or honcho.")],
     gone: Annotated[
         bool, typer.Option("--gone", help="You have deleted its data yourself, so ask it nothing.")
     ] = False,

@@ -22,7 +22,8 @@ def import_history(
     file: Annotated[
         Path,
         typer.Argument(
-            help="An export as it came, whether a file, a zip or a folder; or JSON Lines."
+            metavar="PATH",
+            help="An export as it came, whether a file, a zip or a folder; or JSON Lines.",
         ),
     ],
     speaker: Annotated[
@@ -63,9 +64,11 @@ def import_history(
 
 def recall(
     key: Key,
-    question: Annotated[str, typer.Argument(help="Or - to read a question a line.")],
+    question: Annotated[
+        str, typer.Argument(metavar="QUESTION", help="Or - to read a question a line.")
+    ],
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON line a question.")] = False,
-    limit: Annotated[int, typer.Option(min=1, help="How many hits.")] = 10,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many hits.")] = 10,
     with_context: Annotated[
         bool,
         typer.Option(

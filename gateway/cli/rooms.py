@@ -19,7 +19,7 @@ app = typer.Typer(help="Groups that remember together.", no_args_is_help=True)
 
 Key = Annotated[
     str,
-    typer.Argument(metavar="KEY", help="telegram:-100123, slack:T123:C456 or terminal:room:NAME."),
+    typer.Argument(metavar="KEY", help="telegram:-100123, slack:T123:C456, matrix:!ID…"),
 ]
 
 

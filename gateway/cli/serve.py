@@ -82,7 +82,7 @@ def chat(
         str | None, typer.Option(metavar="NAME", help="Talk in a group, where @bot asks the bot.")
     ] = None,
 ) -> None:
-    """Talk in the terminal, by the same way as on a chat platform."""
+    """Talk to the bot in the terminal."""
     if attach and text is None:
         fail("--attach needs --input. At the prompt or in a pipe, write /attach PATH [question]")
     if attach and text and len(text) > 1:

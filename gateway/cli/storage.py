@@ -43,7 +43,7 @@ _VERDICTS = {
 
 
 def backup(
-    file: Annotated[Path, typer.Argument(help="The file to write.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The file to write.")],
     with_keys: Annotated[
         bool, typer.Option("--with-keys", help="Add the keys and the master key, for a move.")
     ] = False,
@@ -70,7 +70,9 @@ def backup(
 
 
 def restore(
-    file: Annotated[Path, typer.Argument(help="A file that `chatkeep backup` wrote.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A file that `chatkeep backup` wrote.")
+    ],
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
 ) -> None:
     """Replace everybody's memory with a backup's. Erased people stay erased."""

@@ -19,7 +19,9 @@ _PEOPLE = 20
 
 
 def usage(
-    days: Annotated[int, typer.Option(min=1, help="How many UTC days, today included.")] = 30,
+    days: Annotated[
+        int, typer.Option(min=1, metavar="N", help="How many UTC days, today included.")
+    ] = 30,
     until: Annotated[
         datetime | None,
         typer.Option(formats=["%Y-%m-%d"], metavar="DAY", help="The last day, in place of today."),

@@ -150,7 +150,9 @@ def reset(key: Key) -> None:
 @app.command()
 def budget(
     key: Key,
-    tokens: Annotated[str, typer.Argument(help='Tokens a day, 0 for no limit, or "default".')],
+    tokens: Annotated[
+        str, typer.Argument(metavar="TOKENS", help='Tokens a day, 0 for no limit, or "default".')
+    ],
 ) -> None:
     """Give a person a daily token budget of their own."""
     user, digits = checked(key), tokens.replace(",", "").replace("_", "")
@@ -228,7 +230,8 @@ tokens = typer.Typer(help="Tokens that open one person's memory over HTTP.", no_
 
 @tokens.command()
 def create(
-    key: Key, label: Annotated[str, typer.Option(help="What the token is for.")] = ""
+    key: Key,
+    label: Annotated[str, typer.Option(metavar="TEXT", help="What the token is for.")] = "",
 ) -> None:
     """Make a token for /api/memory, and print it. It cannot be shown again."""
     user = checked(key)

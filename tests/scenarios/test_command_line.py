@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import sys
 from datetime import UTC, datetime, timedelta
 
@@ -55,6 +56,12 @@ async def test_people_are_allowed_blocked_and_listed(run):
     listed = (await run("users", "list", "--json", access="approved")).json()
     assert {p["key"]: p["access"] for p in listed} == {"slack:T1:U2": "allowed", KEY: "blocked"}
     assert_one_line(await run("users", "allow", "@ada"), "is not a user key")
+
+
+@pytest.mark.parametrize("command", [[], ["users"], ["import"], ["usage"]])
+async def test_help_shows_flags_as_flags_and_cuts_nothing_off(run, command):
+    shown = (await run(*command, "--help")).out
+    assert "--help " in shown and not re.search(r"<(bool|int.*)>|\w\.\.\.$", shown, re.MULTILINE)
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["users", "list"]])
