@@ -79,6 +79,8 @@ _LOOK_BACK = 20
 class FakeClaude(FakeModelServer):
     api_key = "sk-ant-fake-key"
     min_cached_tokens = 512
+    piece_characters = 1 << 30
+    """Of a delta of text, where nothing is recorded. Otherwise each word is one."""
     workspace: str | None = None
     """Set it for a key that spans workspaces, and may use this one."""
 
@@ -215,7 +217,9 @@ class FakeClaude(FakeModelServer):
             signature = {"type": "signature_delta", "signature": block["signature"]}
             return block | {"signature": ""}, [signature]
         if block["type"] == "text":
-            pieces = words(block["text"]) if self.record else [block["text"]]
+            text, step = block["text"], self.piece_characters
+            cut = [text[start : start + step] for start in range(0, len(text), step)]
+            pieces = words(text) if self.record else cut
             cites = [{"type": "citations_delta", "citation": c} for c in block.get("citations", ())]
             texts = [{"type": "text_delta", "text": text} for text in pieces]
             return block | {"text": ""} | ({"citations": []} if cites else {}), cites + texts

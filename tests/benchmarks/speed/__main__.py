@@ -1,6 +1,6 @@
 """How fast chatkeep is, as ratios within one run. It reads /proc, so it needs Linux.
 
-python -m tests.benchmarks.speed [chat] [store] [crowd] [flood] [files] [forget] [daily] [restart]
+python -m tests.benchmarks.speed [PART ...]
 python -m tests.benchmarks.speed --against ANOTHER_CHECKOUT
 """
 
@@ -20,15 +20,18 @@ from sessionstore.accounts import statistics
 from sessionstore.memory.files import readable as kept_files
 from sessionstore.memory.visibility import Scope
 from tests.benchmarks.speed import rig
+from tests.benchmarks.speed.billing import prompt
 from tests.benchmarks.speed.seeding import liking, seed
 from tests.fakes.chat_service import Upload
 from tests.fakes.claude import FakeClaude
 from tests.fakes.telegram import FakeTelegram
 from tests.gateway.files import samples
 from tests.harness import ServerProcess, settings_from
-from tests.processes.fleet import held_at_the_model
+from tests.processes.fleet import MASTER_KEY, held_at_the_model
+from tests.servers import PostgreSQL, Redis
 
 ROUNDS = 3
+PEOPLE = 50
 
 
 def compare(title, names, rows):
@@ -41,18 +44,18 @@ async def side_by_side(title, names, bots):
     """The two take turns, so that a busy spell on the machine falls on both."""
     many, one = ([], []), ([], [])
     for bot in bots:
-        # Twenty exchanges fill each window.
-        await bot.closed_loop(100, 20)
+        # This fills each window, and leaves something to recall.
+        await bot.closed_loop(PEOPLE, 20)
     for _ in range(ROUNDS):
         for side, bot in enumerate(bots):
-            many[side].append(await bot.closed_loop(100, 20))
-            one[side].append(await bot.closed_loop(1, 200))
+            many[side].append(await bot.closed_loop(PEOPLE, 20))
+            one[side].append(await bot.closed_loop(1, 100))
 
     def row(label, loads, figure):
         return label, *(median(map(figure, side)) for side in loads)
 
     rows = [
-        row("Messages a second, 100 people", many, lambda load: load.per_second),
+        row(f"Messages a second, {PEOPLE} people", many, lambda load: load.per_second),
         row("Median time to reply, one person, ms", one, lambda load: load.median_seconds * 1000),
         row("CPU for each message, ms", many, lambda load: load.cpu_seconds * 1000),
         ("Peak memory, MB", *(bot.peak_megabytes() for bot in bots)),
@@ -61,13 +64,29 @@ async def side_by_side(title, names, bots):
 
 
 async def chat(folder):
-    async with rig.bare_bot(folder / "bare") as bare, rig.chatkeep(folder / "home") as ours:
+    async with (
+        rig.bare_bot(folder / "bare") as bare,
+        rig.chatkeep(folder / "home", prompt_upkeep=True) as ours,
+    ):
         await side_by_side("Beside a bare bot", ("Bare bot", "chatkeep"), (bare, ours))
 
 
+async def shared(folder):
+    """PostgreSQL and Redis share the cores too, but their CPU and memory are not counted."""
+    with PostgreSQL(durable=True) as postgresql, Redis() as redis:
+
+        def started(processes):
+            urls = {"database_url": postgresql.create_database(), "redis_url": redis.url}
+            home, options = folder / str(processes), {"master_key": MASTER_KEY, **urls}
+            return rig.chatkeep(home, processes=processes, prompt_upkeep=True, **options)
+
+        async with started(1) as one, started(2) as two:
+            await side_by_side("On PostgreSQL", ("One process", "Two"), (one, two))
+
+
 async def store(folder):
-    """The hundred who talk have the same history in both stores."""
-    await seed(folder / "small", 100, 100, due=False)
+    """Those who talk have the same history in both stores."""
+    await seed(folder / "small", PEOPLE, 100, due=False)
     await seed(folder / "large", 10_000, 100, due=False)
     async with rig.chatkeep(folder / "small") as small, rig.chatkeep(folder / "large") as large:
         names = ("Nobody else", "10,000 sessions, a million turns")
@@ -240,7 +259,10 @@ async def main(parts):
             await part(Path(folder))
 
 
-PARTS = {part.__name__: part for part in (chat, store, crowd, flood, files, forget, daily, restart)}
+PARTS = {
+    part.__name__: part
+    for part in (chat, prompt, shared, store, crowd, flood, files, forget, daily, restart)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])

@@ -15,12 +15,13 @@ claude = AsyncAnthropic(api_key=os.environ["ANTHROPIC_API_KEY"])
 
 @dispatcher.message()
 async def answer(message: Message):
-    reply = await claude.messages.create(
+    async with claude.messages.stream(
         model="claude-sonnet-5-6",
         max_tokens=1024,
         messages=[{"role": "user", "content": message.text}],
-    )
-    await message.answer("".join(block.text for block in reply.content if block.type == "text"))
+    ) as stream:
+        pieces = [piece async for piece in stream.text_stream]
+    await message.answer("".join(pieces))
 
 
 async def main():

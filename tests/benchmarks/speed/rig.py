@@ -5,16 +5,23 @@ import os
 import random
 import sys
 import time
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+from typing import Any
 
+from sqlalchemy import or_, select
+
+from gateway.runtime.storage import open_store
+from sessionstore.schema import turns
+from tests import forking
+from tests.benchmarks.speed import talk
 from tests.fakes.chat_service import Person
 from tests.fakes.claude import FakeClaude
 from tests.fakes.model_server import echo
 from tests.fakes.telegram import FakeTelegram
-from tests.harness import ServerProcess, environment_for
+from tests.harness import ServerProcess, environment_for, settings_from
 
 PATIENCE_SECONDS = 120
 
@@ -52,9 +59,9 @@ class Audience(FakeTelegram):
 
     async def ask(self, who):
         """Seconds until the reply."""
-        text, started = sentence(self._chance), time.perf_counter()
+        text, started = talk.question(self._chance), time.perf_counter()
         _, answer = await self._exchange(who, text)
-        assert answer == f"You said: {text}", answer
+        assert answer.endswith(text[-10:]), answer
         return time.perf_counter() - started
 
     async def tell(self, who, text, **more):
@@ -74,44 +81,67 @@ class Load:
     per_second: float
     median_seconds: float
     cpu_seconds: float
-    """The bot's, for each message."""
+    """The bot's, for each message, with all that it put off."""
 
 
 @dataclass
 class Rig:
     telegram: Audience
     claude: FakeClaude
-    pid: int
+    pids: list[int]
     environment: dict
+    store: Any = None
+    """Where given, a load ends only once the store shows that nothing is left to do."""
 
     async def closed_loop(self, people, messages_each):
         """Each person sends their next message as soon as the last is answered."""
 
-        async def talk(who):
+        async def chat(who):
             return [await self.telegram.ask(who) for _ in range(messages_each)]
 
         started, cpu = time.perf_counter(), self.cpu_seconds()
-        talks = await asyncio.gather(*(talk(person(number)) for number in range(people)))
-        elapsed, waits = time.perf_counter() - started, [wait for talk in talks for wait in talk]
+        talks = await asyncio.gather(*(chat(person(number)) for number in range(people)))
+        elapsed, waits = time.perf_counter() - started, [wait for each in talks for wait in each]
         await self.quiet()
         return Load(len(waits) / elapsed, median(waits), (self.cpu_seconds() - cpu) / len(waits))
 
     async def quiet(self):
         """Until the bot has done what it put off, so that this is counted and disturbs nobody."""
-        async with asyncio.timeout(PATIENCE_SECONDS):
+        async with asyncio.timeout(5 * PATIENCE_SECONDS):
+            while self.store and await self.store.read(_has_work_put_off):
+                await asyncio.sleep(0.25)
             while True:
                 before = self.cpu_seconds()
-                await asyncio.sleep(2.5)
+                await asyncio.sleep(0.5 if self.store else 2.5)
                 if self.cpu_seconds() - before < 0.1:
                     return
 
     def cpu_seconds(self):
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        stats = [
+            Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in self.pids
+        ]
+        return sum(int(each[11]) + int(each[12]) for each in stats) / os.sysconf("SC_CLK_TCK")
 
     def peak_megabytes(self):
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+        statuses = [Path(f"/proc/{pid}/status").read_text() for pid in self.pids]
+        return sum(int(each.partition("VmHWM:")[2].split()[0]) for each in statuses) / 1024
+
+
+def _has_work_put_off(tx):
+    undone = or_(turns.c.vector_model == "", turns.c.extract_at.is_not(None))
+    return tx.run(select(turns.c.seq).where(undone).limit(1)).first()
+
+
+def _answer(request):
+    if request.schema is None:
+        return talk.reply_to(request.last_user_text)
+    return _SUMMARY if request.shape == "DaySummary" else echo(request)
+
+
+def model(**options):
+    claude = FakeClaude(**{"record": False} | options)
+    claude.responder, claude.piece_characters = _answer, talk.PIECE_CHARACTERS
+    return claude
 
 
 def default_environment(home, *fakes, **settings):
@@ -123,21 +153,32 @@ def default_environment(home, *fakes, **settings):
 
 
 @asynccontextmanager
-async def chatkeep(home, *, model_delay=0, **settings):
+async def chatkeep(home, *, model_delay=0, processes=1, prompt_upkeep=False, **settings):
+    """With `prompt_upkeep`, talk is read for facts after 3 s of silence, and not five minutes."""
     home.mkdir(exist_ok=True)
-    async with Audience() as telegram, FakeClaude(record=False, delay=model_delay) as claude:
-        claude.responder = lambda request: (
-            _SUMMARY if request.shape == "DaySummary" else echo(request)
-        )
+    async with (
+        Audience() as telegram,
+        model(delay=model_delay) as claude,
+        AsyncExitStack() as stack,
+    ):
         environment = default_environment(home, telegram, claude, **settings)
-        async with ServerProcess(environment, home / "log") as server:
+        if prompt_upkeep:
+            environment["CHATKEEP_TIMING"] = '{"quiet": 3, "tick": 2}'
+        # A fork would count the test runner's modules as its memory.
+        forking.enabled = False
+        servers = [ServerProcess(environment, home / f"log-{n}") for n in range(processes)]
+        for server in servers:
+            await stack.enter_async_context(server)
             await server.ready()
-            yield Rig(telegram, claude, server.process.pid, server.environment)
+        rig = Rig(telegram, claude, [server.process.pid for server in servers], environment)
+        if prompt_upkeep:
+            rig.store = await stack.enter_async_context(open_store(settings_from(environment)))
+        yield rig
 
 
 @asynccontextmanager
 async def bare_bot(home):
-    async with Audience() as telegram, FakeClaude(record=False) as claude:
+    async with Audience() as telegram, model() as claude:
         environment = default_environment(home, telegram, claude)
         script = Path(__file__).with_name("bare_bot.py")
         process = await asyncio.create_subprocess_exec(
@@ -145,7 +186,7 @@ async def bare_bot(home):
         )
         try:
             await telegram.until(lambda: telegram.calls_to("getUpdates"), PATIENCE_SECONDS)
-            yield Rig(telegram, claude, process.pid, environment)
+            yield Rig(telegram, claude, [process.pid], environment)
         finally:
             process.kill()
             await process.wait()
