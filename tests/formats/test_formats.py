@@ -2,15 +2,21 @@
 
 import json
 import shutil
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
+from alembic import command
+from sqlalchemy import MetaData
 
 from gateway.people import export
 from gateway.runtime import pruning
 from gateway.runtime.storage import open_store
 from sessionstore import migrations, schema, sessions
+from sessionstore.backup import archive
 from sessionstore.erasure.verification import verify
+from sessionstore.sql.database import Database
 from sessionstore.transaction import DAY
 from tests.fakes.chat_service import ADA, BOB, CAROL, TEAM
 from tests.fakes.claude import FakeClaude
@@ -84,11 +90,28 @@ async def test_a_first_run_with_a_wrong_clock_erases_nobody(tmp_path, expected, 
     assert not outcome.pruned.keys() & {"turns", "summaries", "people"}
 
 
-async def test_its_queues_vectors_and_blocks_still_work(tmp_path, expected):
+def copy_into_postgresql(home, url):
+    """Row for row, under the revisions that the sample has, as its release would store it."""
+    with closing(Database(url)) as target:
+        for history in (migrations.DATA, migrations.KEYS):
+            with closing(Database.at(home / f"{history.name}.db")) as source:
+                revision, tables = source.read(history.current), MetaData()
+                target.write(lambda c, h=history, r=revision: command.upgrade(h.config(c), r))
+                source.read(tables.reflect)
+                tables.remove(tables.tables[history.version_table])
+                target.write(partial(archive.copy, source, metadata=tables))
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+async def test_its_queues_vectors_and_blocks_still_work(tmp_path, expected, database, request):
+    settings = dict(FOR_EVER)
+    if database == "postgresql":
+        settings["database_url"] = request.getfixturevalue("new_postgresql_url")()
+        copy_into_postgresql(tmp_path / "home", settings["database_url"])
     async with (
         FakeTelegram() as telegram,
         FakeClaude() as claude,
-        Bot(tmp_path / "home", telegram, claude, embedding_model="", **FOR_EVER) as bot,
+        Bot(tmp_path / "home", telegram, claude, embedding_model="", **settings) as bot,
     ):
         await telegram.shown(BOB, "You said: Still waiting.")
         assert "Answered, but not yet sent." in telegram.texts_to(BOB)[0]

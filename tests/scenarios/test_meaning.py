@@ -4,10 +4,12 @@ from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 import pytest
+from sqlalchemy import func, select
 
 from gateway.memory.recall.finder import Question
 from gateway.memory.search.embedding import DEFAULT_MODEL
 from sessionstore.memory.visibility import Scope
+from sessionstore.tables import TURNS
 from tests.benchmarks.recall import replies_and_files
 from tests.benchmarks.recall_replies_and_files import half
 from tests.fakes.chat_service import ADA
@@ -148,3 +150,20 @@ async def test_replies_and_files_stay_above_their_floor():
     )
     assert figures["replies"].at_ten >= 0.85
     assert figures["files, answer shown"].at_ten >= 0.8
+
+
+@pytest.mark.settings(embedding_model="")
+@pytest.mark.parametrize("exact", [False, True])
+async def test_a_reply_gets_its_vectors_in_its_own_commit_unless_they_are_exact(
+    bot, telegram, claude, exact
+):
+    await bot.restart(embed_replies=exact)
+    claude.script("Knead the dough, let it rise, and put the loaf in a hot oven.", "Wear a coat.")
+    for question in ("Go on.", "And then?"):
+        await bot.ask(telegram, ADA, question)
+    await bot.core.embeddings.catch_up_everyone()
+    assert (
+        bool(await bot.store.read(lambda tx: tx.run(select(func.max(TURNS.c.vector_seq))).scalar()))
+        == exact
+    )
+    assert "loaf" in (await bot.ask(telegram, ADA, "/recall baking bread")).splitlines()[0]
