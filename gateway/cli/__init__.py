@@ -1,11 +1,13 @@
 """The `chatkeep` program. Commands import what they need as they run, so each starts quickly."""
 
 import io
+import re
 import sys
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from gateway.cli import (
     admins,
@@ -21,6 +23,13 @@ from gateway.cli import (
 )
 from gateway.cli.running import fail
 from gateway.errors import BadSettings
+
+
+class _Command(TyperCommand):
+    def get_help(self, ctx: Any) -> str:
+        """Typer has no option to leave out an argument's Python type."""
+        return re.sub(r" <\w+>", lambda found: " " * len(found[0]), super().get_help(ctx))
+
 
 # The rich layout shows every flag as taking a <bool>.
 app = typer.Typer(pretty_exceptions_enable=False, add_completion=False, rich_markup_mode=None)
@@ -49,9 +58,10 @@ users.app.command()(admission.invite)
 users.app.command()(admission.invitations)
 keys.command("rotate")(storage.rotate_keys)
 
-# A list of commands would otherwise cut each summary off at the end of its line.
 for group in (app, *(each.typer_instance for each in app.registered_groups)):
     for command in group.registered_commands if group else ():
+        command.cls = _Command
+        # A list of commands would otherwise cut each summary off at the end of its line.
         command.short_help = (command.callback.__doc__ or "").partition("\n")[0]
 
 
