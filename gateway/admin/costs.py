@@ -15,7 +15,7 @@ from gateway.people.access import known
 from gateway.settings import prices
 from sessionstore import sessions
 from sessionstore.accounts import usage
-from sessionstore.accounts.spending import Period
+from sessionstore.accounts.spending import Span
 from sessionstore.transaction import Transaction
 
 router = APIRouter(tags=["Costs"])
@@ -43,11 +43,11 @@ async def _period(
     days: Annotated[int, Query(ge=1, description="How many UTC days, up to `until`.")] = 30,
     since: Annotated[date | None, Query(description="The first day, in place of `days`.")] = None,
     until: Annotated[date | None, Query(description="The last day. By default today.")] = None,
-) -> Period:
+) -> Span:
     return costs.period(admin.store.clock(), days, since, until)
 
 
-Chosen = Annotated[Period, Depends(_period)]
+Chosen = Annotated[Span, Depends(_period)]
 
 
 @router.get("/usage")

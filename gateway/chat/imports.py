@@ -30,7 +30,7 @@ from gateway.memory.importing.survey import Survey
 from gateway.memory.recall.embeddings import Embeddings
 from gateway.people import languages
 from gateway.people.relaying import relay
-from gateway.runtime.tasks import Tasks, surviving
+from gateway.runtime.tasks import Tasks, renewing, surviving
 from gateway.settings import Settings
 from sessionstore import sessions
 from sessionstore.errors import Erased, StoreUnavailable
@@ -120,29 +120,20 @@ class Imports:
     async def _work_on(self, request: ImportRequest) -> None:
         order = ImportFile.model_validate(request.order)
         tr = languages.translator(order.address.platform, self._settings, order.address.language)
-        keeping = asyncio.create_task(self._keep_claim(request))
+        renew = partial(self._store.write, import_requests.renew, request, self._lease)
         try:
-            with suppress(Withdrawn, Erased):
+            with suppress(Withdrawn, Erased), renewing(renew, self._lease):
                 try:
                     last_word = import_wording.done(await self._import(request, order), order, tr)
                 except FAULTS as fault:
                     last_word = import_wording.refusal(fault, order, self._settings, tr)
                 await self._store.write_retrying(_finish, request, order, last_word)
         except asyncio.CancelledError:
-            keeping.cancel()
             with suppress(StoreUnavailable):
                 await self._store.write(import_requests.hand_back, request)
             raise
         finally:
-            keeping.cancel()
             self._embeddings.note(request.session_id)
-
-    async def _keep_claim(self, request: ImportRequest) -> None:
-        with suppress(Withdrawn, Erased):
-            while True:
-                await asyncio.sleep(self._lease / 3)
-                with suppress(StoreUnavailable):
-                    await self._store.write(import_requests.renew, request, self._lease)
 
     async def _import(self, request: ImportRequest, order: ImportFile) -> ImportReport:
         if request.attempts > _ATTEMPTS:

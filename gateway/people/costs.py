@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from gateway.errors import BadInput
 from gateway.text.strings import counted, dollars
 from sessionstore.accounts import listings, spending
-from sessionstore.accounts.spending import Item, Period, Sum
+from sessionstore.accounts.spending import Item, Span, Sum
 from sessionstore.accounts.usage import DOLLAR, EVERYONE
 from sessionstore.erasure.retention import STATISTICS_DAYS
 from sessionstore.rooms import rooms
@@ -98,7 +98,7 @@ A = TypeVar("A", bound=Amount)
 
 def period(
     now: float, days: int = USUAL_DAYS, since: date | None = None, until: date | None = None
-) -> Period:
+) -> Span:
     """`days` counts back from `until`, unless `since` is given. Cut to the days that are kept."""
     today = _today(now)
     oldest, last = today - timedelta(STATISTICS_DAYS), until or today
@@ -109,10 +109,10 @@ def period(
         raise BadInput(f"that period is yet to come: in UTC, today is {today}")
     if first > last:
         raise BadInput("the period's first day must not be after its last")
-    return Period(max(first, oldest), min(last, today))
+    return Span(max(first, oldest), min(last, today))
 
 
-def report(tx: Transaction, span: Period, payers: Collection[str] | None = None) -> Report:
+def report(tx: Transaction, span: Span, payers: Collection[str] | None = None) -> Report:
     """On the whole bot, unless `payers` are the hashes of a person's accounts, or a room's id."""
     whose = EVERYONE if payers is None else payers
     kept = spending.by_day(tx, whose, period(tx.now, STATISTICS_DAYS + 1))
@@ -146,7 +146,7 @@ def report(tx: Transaction, span: Period, payers: Collection[str] | None = None)
 
 
 def ranking(
-    tx: Transaction, span: Period, offset: int = 0, limit: int | None = None
+    tx: Transaction, span: Span, offset: int = 0, limit: int | None = None
 ) -> tuple[list[PersonCost], int]:
     """Dearest first, and how many there are in all. Erased people count only in the bot's sums."""
     ranked, total = spending.ranking(tx, span, offset, limit)
@@ -158,7 +158,7 @@ def ranking(
     return [PersonCost.of(ranked[each], **names.get(each, unknown)) for each in ids], total
 
 
-def _rooms(tx: Transaction, span: Period) -> list[RoomCost]:
+def _rooms(tx: Transaction, span: Span) -> list[RoomCost]:
     known = {room.id: room for room in rooms.every(tx)}
     return _dearest_first(
         RoomCost.of(spent, room=known[name].key, title=known[name].title)

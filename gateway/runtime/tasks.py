@@ -1,14 +1,14 @@
 """Background tasks that are neither lost to the garbage collector nor silent when they fail."""
 
 import asyncio
-from collections.abc import Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import structlog
 
 from gateway.runtime.logs import fault
-from sessionstore.errors import StoreUnavailable
+from sessionstore.errors import StoreError, StoreUnavailable
 
 log = structlog.get_logger()
 
@@ -49,6 +49,23 @@ def surviving() -> Iterator[None]:
         pass
     except Exception as error:
         log.error("round_failed", **fault(error))
+
+
+@contextmanager
+def renewing(renew: Callable[[], Awaitable[object]], seconds: float) -> Iterator[None]:
+    """Keep a claim that lasts this long. If it is lost, the holder's next write finds out."""
+
+    async def keep() -> None:
+        while True:
+            await asyncio.sleep(seconds / 3)
+            with suppress(StoreError):
+                await renew()
+
+    keeping = asyncio.create_task(keep())
+    try:
+        yield
+    finally:
+        keeping.cancel()
 
 
 async def wait_for(event: asyncio.Event, seconds: float) -> bool:

@@ -1,4 +1,4 @@
-"""Sums over `usage` and `costs`, for a period. A payer is a sender's hash, a room or everyone."""
+"""Sums over `usage` and `costs`, for a span. A payer is a sender's hash, a room or everyone."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from sessionstore.transaction import Transaction
 
 
 @dataclass(frozen=True)
-class Period:
+class Span:
     """UTC days, with both ends."""
 
     since: date
@@ -53,20 +53,20 @@ _SUMS = (
 )
 
 
-def by_day(tx: Transaction, payers: Collection[str], period: Period) -> dict[date, Sum]:
-    query = select(usage.c.day, *_SUMS).where(*_of(usage, payers, period)).group_by(usage.c.day)
+def by_day(tx: Transaction, payers: Collection[str], span: Span) -> dict[date, Sum]:
+    query = select(usage.c.day, *_SUMS).where(*_of(usage, payers, span)).group_by(usage.c.day)
     return {date.fromisoformat(day): Sum(*sums) for day, *sums in tx.run(query)}
 
 
-def by_payer(tx: Transaction, payers: Collection[str], period: Period) -> dict[str, Sum]:
-    query = select(usage.c.sender_hash, *_SUMS).where(*_of(usage, payers, period))
+def by_payer(tx: Transaction, payers: Collection[str], span: Span) -> dict[str, Sum]:
+    query = select(usage.c.sender_hash, *_SUMS).where(*_of(usage, payers, span))
     return {payer: Sum(*sums) for payer, *sums in tx.run(query.group_by(usage.c.sender_hash))}
 
 
-def items(tx: Transaction, payers: Collection[str], period: Period) -> list[Item]:
+def items(tx: Transaction, payers: Collection[str], span: Span) -> list[Item]:
     """One for each model and kind of work."""
     sums = (_sum(costs.c[name]) for name in ("priced", "nanodollars", "searches", *KINDS))
-    query = select(costs.c.model, costs.c.work, *sums).where(*_of(costs, payers, period))
+    query = select(costs.c.model, costs.c.work, *sums).where(*_of(costs, payers, span))
     found = []
     for model, work, priced, money, searches, *tokens in tx.run(
         query.group_by(costs.c.model, costs.c.work)
@@ -77,14 +77,14 @@ def items(tx: Transaction, payers: Collection[str], period: Period) -> list[Item
 
 
 def ranking(
-    tx: Transaction, period: Period, offset: int = 0, limit: int | None = None
+    tx: Transaction, span: Span, offset: int = 0, limit: int | None = None
 ) -> tuple[dict[str, Sum], int]:
     """People, dearest first, each under one of their sessions; and how many there are in all."""
     session = schema.sessions.c
     # Added up first, so that a session is looked up once and not for each of its days.
     senders = (
         select(usage.c.sender_hash, *_SUMS)
-        .where(_within(usage, period))
+        .where(_within(usage, span))
         .group_by(usage.c.sender_hash)
         .subquery()
     )
@@ -102,9 +102,9 @@ def ranking(
     return {row[0]: Sum(*row[1:4]) for row in rows}, counted[0][4] if counted else 0
 
 
-def _within(table: Table, period: Period) -> ColumnElement[bool]:
-    return table.c.day.between(period.since.isoformat(), period.until.isoformat())
+def _within(table: Table, span: Span) -> ColumnElement[bool]:
+    return table.c.day.between(span.since.isoformat(), span.until.isoformat())
 
 
-def _of(table: Table, payers: Collection[str], period: Period) -> list[ColumnElement[bool]]:
-    return [table.c.sender_hash.in_(payers), _within(table, period)]
+def _of(table: Table, payers: Collection[str], span: Span) -> list[ColumnElement[bool]]:
+    return [table.c.sender_hash.in_(payers), _within(table, span)]

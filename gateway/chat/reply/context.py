@@ -18,7 +18,7 @@ from gateway.memory.recall.excerpts import BUDGET_BYTES, Excerpt, with_a_whole_r
 from gateway.memory.recall.finder import QUESTION_CHARACTERS, Question, Recall
 from gateway.memory.rooms import quotes, recall, recent, replies
 from gateway.memory.rooms.reach import Reach
-from gateway.memory.rooms.recent import Recent, Space
+from gateway.memory.rooms.recent import Allowance, Recent
 from gateway.memory.search.records import Earlier
 from gateway.settings import Settings
 from sessionstore.memory import turns
@@ -127,8 +127,8 @@ class Contexts:
         assert room
         quotes.account_for(tx, reach, room, quoted, own.whole)
         turns_left = (settings.window_turns - len(own.refs)) * job.session.profile.history
-        space = Space(max(turns_left, 0), settings.window_bytes - own.bytes, own.refs)
-        return recent.read(tx, reach, room, space, job.conversation)
+        allowance = Allowance(max(turns_left, 0), settings.window_bytes - own.bytes, own.refs)
+        return recent.read(tx, reach, room, allowance, job.conversation)
 
 
 def _page_of(excerpt: Excerpt) -> tuple[str, int] | None:

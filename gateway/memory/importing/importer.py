@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -21,6 +22,7 @@ from gateway.memory.importing import keeping_files
 from gateway.memory.importing.admission import Admission, Admitted, ImportReport
 from gateway.memory.importing.records import HistoryFile, HistoryItem, HistoryTurn, some_of
 from gateway.memory.importing.survey import Survey
+from gateway.runtime.tasks import renewing
 from gateway.settings import Settings
 from gateway.text.strings import size
 from sessionstore import sessions
@@ -137,17 +139,11 @@ class Import:
                 raise BadInput(f"another import for {self._user} is still running; try again later")
             await asyncio.sleep(self._settings.timing.poll)
 
-        async def keep() -> None:
-            while True:
-                await asyncio.sleep(self._lease / 3)
-                with suppress(StoreError):
-                    await write(imports.renew, session, self._run, self._lease)
-
-        keeping = asyncio.create_task(keep())
+        renew = partial(write, imports.renew, session, self._run, self._lease)
         try:
-            yield
+            with renewing(renew, self._lease):
+                yield
         finally:
-            keeping.cancel()
             with suppress(StoreError):
                 await write(imports.end, session, self._run)
 

@@ -38,7 +38,7 @@ class Recent:
 
 
 @dataclass(frozen=True)
-class Space:
+class Allowance:
     """What the asker's own window leaves."""
 
     turns: int
@@ -46,18 +46,20 @@ class Space:
     taken: Collection[Ref] = ()
 
 
-def read(tx: Transaction, reach: Reach, room: Room, space: Space, asker: Conversation) -> Recent:
-    scope, most = reach.scope(room), space.turns + len(space.taken)
+def read(
+    tx: Transaction, reach: Reach, room: Room, allowance: Allowance, asker: Conversation
+) -> Recent:
+    scope, most = reach.scope(room), allowance.turns + len(allowance.taken)
     latest: list[Turn | RoomText] = [
         *reading.turns(tx, scope, most),
         *reading.texts(tx, scope, "reply", most),
     ]
-    latest = sorted((m for m in latest if m.ref not in space.taken), key=lambda said: said.at)
+    latest = sorted((m for m in latest if m.ref not in allowance.taken), key=lambda said: said.at)
     shown: list[Turn | RoomText] = []
     lines: list[str] = []
-    left = space.bytes
-    for said in latest[::-1][: space.turns]:
-        text = line(said, asker.zone, min(_LONGEST_BYTES, space.bytes // 2))
+    left = allowance.bytes
+    for said in latest[::-1][: allowance.turns]:
+        text = line(said, asker.zone, min(_LONGEST_BYTES, allowance.bytes // 2))
         if (left := left - size(text) - 1) < 0:
             break
         shown.insert(0, said)

@@ -26,6 +26,7 @@ from gateway.memory.upkeep.room_periods import summarise_room
 from gateway.model.contract import ModelError
 from gateway.model.pool import Models
 from gateway.runtime.logs import fault
+from gateway.runtime.tasks import renewing
 from gateway.settings import Settings
 from sessionstore.errors import Erased, Stale, StoreUnavailable, Tampered
 from sessionstore.memory import upkeep
@@ -184,23 +185,17 @@ class Upkeep:
             return
         model = replace(self._model, falls_back=failures >= FAILURES_BEFORE_FALLBACK)
         round_ = _Round(session_id, report, failures, model)
-        keeping = asyncio.create_task(self._keep_claim(session_id, seconds))
+        extend = partial(self._store.write, upkeep.extend, [session_id], seconds)
         try:
-            yield round_
+            with renewing(extend, seconds):
+                yield round_
         except (Erased, StoreUnavailable):
             pass
         except Exception as error:  # One person's fault must not stop everybody's upkeep.
             log.error("upkeep_crashed", session=session_id, **fault(error))
             round_.problem = type(error).__name__
         finally:
-            keeping.cancel()
             await self._end(round_)
-
-    async def _keep_claim(self, session_id: str, seconds: float) -> None:
-        while True:
-            await asyncio.sleep(seconds / 3)
-            with suppress(StoreUnavailable):
-                await self._store.write(upkeep.extend, [session_id], seconds)
 
     async def _end(self, round_: _Round) -> None:
         if not round_.attempted:

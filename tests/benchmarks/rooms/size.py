@@ -9,7 +9,7 @@ from gateway.memory.conversations import Conversation
 from gateway.memory.recall.excerpts import within_budget
 from gateway.memory.recall.finder import Question
 from gateway.memory.rooms import recall, recent
-from gateway.memory.rooms.recent import Space
+from gateway.memory.rooms.recent import Allowance
 from gateway.memory.search.embedding import DEFAULT_MODEL, Embedder
 from sessionstore import sessions
 from sessionstore.memory import memories
@@ -125,11 +125,11 @@ async def _replies(times, room, questions):
     store, settings = room.bot.store, room.bot.settings
     session = await room.bot.session(room.platform.key(ADA))
     asker = Conversation.named("", session, store.keys, settings)
-    space = Space(settings.window_turns, settings.window_bytes)
+    allowance = Allowance(settings.window_turns, settings.window_bytes)
     for text in questions:
         scope, reach = await room.view()
         with times.of("Reading the latest messages and notes"):
-            assert (await store.read(recent.read, reach, reach.here, space, asker)).lines
+            assert (await store.read(recent.read, reach, reach.here, allowance, asker)).lines
         recall.shown(reach, within_budget(await room.find(scope, reach, text)))
         await store.write(_timed, times, "The commit's check of what was read", reach.check)
         with times.of("A whole reply"):
