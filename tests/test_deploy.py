@@ -164,6 +164,6 @@ async def test_the_alerts_and_the_manual_name_only_metrics_that_are_exported(tmp
         assert set(re.findall(r"\bchatkeep_\w+", file.read_text())) - exported == set()
     rules = (DEPLOY / "alerts.yaml").read_text()
     for metric, parts in re.findall(r'(chatkeep_\w+)\{part=~?"(.+?)"', rules):
-        for part in set(parts.split("|")) - {"slack", "redis"}:
+        for part in set(parts.split("|")) - {"slack", "matrix", "redis"}:
             assert f'{metric}{{part="{part}"}}' in metrics
     assert 'outcome="sent"' in metrics

@@ -37,7 +37,7 @@ _MEDIA = re.compile(r"mxc://([\w\[][\w.:\[\]-]{0,254})/([\w-]{1,255})", re.ASCII
 _TRANSFER_SECONDS = 120
 _ATTEMPTS = 4
 _DEEPEST = 200
-_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
+_STRING_OR_BRACKET = re.compile(rb'"(?>(?:[^"\\]++|\\.)*)"|[\[\]{}]')
 
 
 class Failing(RetryLater):

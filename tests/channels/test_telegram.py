@@ -71,7 +71,7 @@ async def test_a_topic_is_answered_in_that_topic(telegram):
     await telegram.send("hi", message.address)
     assert message.quote is None
     assert telegram.service.sent[0].thread == "7"
-    assert telegram.service.calls_to("sendChatAction")[0].params["message_thread_id"] == "7"
+    assert telegram.service.calls_to("sendChatAction")[0].params["message_thread_id"] == 7
 
 
 async def test_an_album_in_a_group_follows_its_mention(telegram):

@@ -249,7 +249,7 @@ class FakeTelegram(FakeChatService):
     async def stop_generation(self, person: Person) -> None:
         chat = self.chat_id(person)
         draft = self._drafts[chat][-1]
-        assert draft.get("can_stop") == "true", "the draft has no stop button"
+        assert draft.get("can_stop") is True, "the draft has no stop button"
         stopped = {"chat": self._chat(chat), "draft_id": int(draft["draft_id"])}
         await self.push(stopped_message_generation=stopped)
 
@@ -414,7 +414,8 @@ class FakeTelegram(FakeChatService):
             self._check_chat(call.chat)
         if call.chat and call.method not in _LOOK_UPS:
             self._check_writing(call.chat)
-            if error := self._dead_topics.get((call.chat, call.params.get("message_thread_id"))):
+            topic = str(call.params.get("message_thread_id"))
+            if error := self._dead_topics.get((call.chat, topic)):
                 raise Refusal(error)
         if call.method == "getUpdates":
             result = await self._get_updates(call)

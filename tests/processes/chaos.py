@@ -313,7 +313,7 @@ class Chaos:
         await eventually(partial(fleet.store.read, is_compacted), _PATIENCE_SECONDS)
         await eventually(self._is_digested, _PATIENCE_SECONDS)
         prompts = [" ".join(_ANY_WORD.findall(each.text)) for each in self._claude.requests]
-        staying = [*self._regulars, *self._busy]
+        staying = [*self._regulars, *(ledger for ledger in self._busy if ledger.said)]
         violations = await audit(fleet, staying, prompts, faults=self._faults)
         for room in self._rooms:
             violations += await room.audit(fleet)

@@ -23,7 +23,7 @@ STOPPED = {code: Translator(code)("Stopped.") for code in LANGUAGES}
 # What is typed, or is a name.
 _TYPED = re.compile(
     r"""[/!]\w+ | https?://\S+ | (?:telegram|slack):[\w:-]+ | \w+/\w+ | \b[A-Z\d_-]{3,}\b
-    | chatkeep[\w .-]* | claude[\w-]+ | \b[0-9a-f]{12,}\b | Telegram | Slack | Anthropic
+    | chatkeep[\w .-]* | claude[\w-]+ | \b[0-9a-f]{12,}\b | Telegram | Slack | Matrix | Anthropic
     | \[attached:  # Stored with a message, for the model.
     | \b(?:auto|off|add|done|cancel|move|files?|recent|responses|stats|summaries|view|summarize
       |clear|json|page|days|yesterday|Monday)\b""",

@@ -51,7 +51,7 @@ async def test_a_conversation_with_files_and_buttons_is_encrypted_both_ways(
     post.raw["reactions"] = {"No": "2\u20e3"}
     await matrix.press(ADA, post, "No")
     assert "ancel" in (await ada.read((await matrix.replies(ADA, 6))[5]))["body"]
-    assert "4471" not in str(matrix.calls)
+    assert "locker code" not in str(matrix.calls)
 
 
 async def test_its_keys_are_sealed_and_survive_rotation_a_move_and_a_new_login(

@@ -7,7 +7,7 @@ from gateway.health import board
 from sessionstore.accounts import usage
 from tests.fakes.chat_service import ADA, BOB, Person, ServerError
 from tests.gateway.health.looking import REVOKED, doctor, fail_sends, troubled
-from tests.harness import Bot, eventually
+from tests.harness import Bot, eventually, without_matrix
 
 OLGA = Person("Olga", 900)
 QUICK = {"alert_after": 0.2, "recovered_after": 0.3, "tick": 0.1}
@@ -28,6 +28,7 @@ async def all_is_told(bot):
     await eventually(check)
 
 
+@without_matrix
 async def test_a_key_alone_reaches_the_private_chat(bot, platform, claude):
     assert address_of(platform.key(OLGA)).private
     await bot.restart(operator=f"{platform.key(OLGA)},api:nobody")
@@ -37,6 +38,17 @@ async def test_a_key_alone_reaches_the_private_chat(bot, platform, claude):
     assert "Check ANTHROPIC_API_KEY" in alert.text and "4471" not in alert.text
     assert await bot.session(platform.key(OLGA)) is None
     assert "warning Operator: api:nobody cannot be told" in await doctor(bot)
+
+
+async def test_on_matrix_a_key_alone_gets_an_invitation(bot, matrix, claude):
+    await bot.restart(operator=matrix.key(OLGA))
+    claude.outage = REVOKED
+    await bot.ask(matrix, ADA, "hello")
+    alerts = await matrix.until(lambda: [p for p in matrix.sent if "Model is failing" in p.text])
+    matrix.use_room(OLGA, alerts[0].chat)
+    matrix.act(OLGA, OLGA, "POST", "join", json={})
+    joined = matrix.act(OLGA, OLGA, "GET", "joined_members")["joined"]
+    assert set(joined) == {matrix.bot.user, matrix.login(OLGA).user}
 
 
 async def test_several_servers_and_restarts_tell_it_once(

@@ -149,7 +149,7 @@ async def test_failing_upkeep_is_a_warning_that_holds_no_content(bot, telegram, 
     await bot.compact()
     (cause,) = (await troubles(bot)).values()
     assert cause.startswith("warning: facts and summaries are delayed for 1 person")
-    assert "4471" not in cause + await bot.store.read(cursors.get, "health")
+    assert "locker" not in cause + await bot.store.read(cursors.get, "health")
     claude.outage = None
     await bot.compact()
     assert await troubles(bot) == {}

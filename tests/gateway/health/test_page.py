@@ -41,7 +41,7 @@ async def test_a_revoked_key_is_a_red_light_and_its_errors_are_no_replies(
     await says(page, "the API key was not accepted")
     await says(page, "Check ANTHROPIC_API_KEY")
     await says(page, "1 error and 0 not delivered")
-    assert "4471" not in await page.content()
+    assert "locker" not in await page.content()
     after = (await api.get("/api/activity"))["total"]
     assert (after["replies"], after["reply_seconds"]) == (1, before["reply_seconds"])
     measured = await metrics(bot)

@@ -151,6 +151,7 @@ async def test_a_service_that_is_down_can_be_taken_on_trust(
         await terminal.answer("Set up Slack", "y")
         await terminal.answer("Bot token", slack.bot_token)
         await terminal.answer("App token")
+        await terminal.answer("Set up Matrix")
         await finish(terminal)
     written = dotenv_values(env_file)
     assert [name for name in written if not name.endswith("_URL")] == ["TELEGRAM_BOT_TOKEN"]
@@ -173,6 +174,7 @@ async def test_an_invalid_file_is_mended_and_keeps_what_it_held(init, env_file, 
         await terminal.answer("Allow everyone", "n")
         await terminal.answer("Your member ID", "@ada")
         await terminal.answer("Your member ID", "U0ADA")
+        await terminal.answer("Set up Matrix")
         await finish(terminal)
     assert env_file.read_text().startswith(
         f"{kept}CHATKEEP_ALLOW=telegram:7,slack:T0FAKE:U0ADA\nTELEGRAM_BOT_TOKEN={telegram.token}\n"

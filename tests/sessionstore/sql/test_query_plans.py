@@ -19,7 +19,7 @@ from sessionstore.memory.visibility import Scope
 from sessionstore.queue import inbox, leases
 from sessionstore.records import Fact, Ref
 from sessionstore.store import Store
-from sessionstore.transaction import Transaction
+from sessionstore.transaction import DAY, Transaction
 from tests.conftest import Clock
 from tests.sessionstore.people import ADA, PLATFORMS, fill, keep, say
 
@@ -88,8 +88,11 @@ def populate(tx):
         if table is schema.summaries:
             copies = [copy | {"day": str(copy["seq"])} for copy in copies]
         tx.run_for_each(insert(table), copies)
-    spending = {"day": budgets.day_of(tx.now), "chat": 1, "background": 1}
-    tx.run_for_each(insert(schema.usage), [{"sender_hash": name, **spending} for name in others])
+    for day in (budgets.day_of(tx.now - ago * DAY) for ago in range(7)):
+        spending = [
+            {"sender_hash": name, "day": day, "chat": 1, "background": 1} for name in others
+        ]
+        tx.run_for_each(insert(schema.usage), spending)
     tx.run_for_each(insert(schema.seen), [{"event_hash": name, "at": tx.now} for name in others])
     say(tx, ADA, "new", extract_at=tx.now, summarise_at=tx.now)
     keep(tx, Fact, ada, "new")
