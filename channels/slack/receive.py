@@ -13,6 +13,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
+from uuid import uuid4
 from weakref import WeakValueDictionary
 
 import structlog
@@ -69,6 +70,7 @@ class SlackApp:
         self._sender = sender
         self._pause = pause
         self._lines: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._taking: dict[str, asyncio.Task[Inbound]] = {}
         self._errands = Errands()
         # Bolt logs whole payloads.
         silent = logging.Logger(__name__, logging.CRITICAL)
@@ -157,7 +159,18 @@ class SlackApp:
         return False
 
     async def _take(self, context: AsyncBoltContext) -> Inbound:
-        """Return the event as it was stored. Raises ChannelError."""
+        """Return the event as it was stored. Raises ChannelError.
+
+        Slack repeats an event that has waited three seconds. The copy shares the first one's fate,
+        or a chat that had fallen behind would get more work the longer it took.
+        """
+        name = context["delivery"]
+        if name not in self._taking:
+            self._taking[name] = asyncio.create_task(self._store_in_order(context))
+            self._taking[name].add_done_callback(lambda _: self._taking.pop(name))
+        return await self._taking[name]
+
+    async def _store_in_order(self, context: AsyncBoltContext) -> Inbound:
         parsed, address = context["inbound"], context["inbound"].address
         completion = Completion(
             self._people, self._directory, parsed, context["reading"], context["read"]
@@ -196,7 +209,8 @@ class _Parsing(AsyncMiddleware):
         read = partial(payloads.read, parser.parse, req.body)
         if not (events := read()):
             return BoltResponse(status=200)
-        req.context.update(inbound=events[0], reading=parser.reading, read=read)
+        delivery = str(req.body.get("event_id") or uuid4())
+        req.context.update(inbound=events[0], reading=parser.reading, read=read, delivery=delivery)
         return await next()
 
 

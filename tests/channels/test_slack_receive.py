@@ -32,6 +32,21 @@ async def test_a_slow_chat_keeps_its_order_and_delays_no_other(slack):
     assert await slack.texts_heard() == ["other", "one", "two"]
 
 
+async def test_slacks_repeats_of_a_waiting_event_add_no_work(slack):
+    slack.service.ack_timeout, slack.inbox.stuck_chat = 0.05, slack.service.chat_id(ADA)
+    await slack.service.say(ADA, "one")
+    slack.start()
+    await slack.inbox.stuck.wait()
+    await slack.service.until(lambda: slack.service.retries > 3)
+    slack.service.ack_timeout = 30
+    # Once this is through, so are all the repeats that came before it on the socket.
+    await slack.service.say(BOB, "other")
+    await slack.inbox.first(1)
+    slack.inbox.unstuck.set()
+    await slack.service.say(ADA, "two")
+    assert [event.text for event in await slack.inbox.first(3)] == ["other", "one", "two"]
+
+
 async def test_an_event_that_cannot_be_stored_is_left_for_slack_to_retry(slack):
     slack.service.ack_timeout = 0.1
     slack.inbox.failures = 3

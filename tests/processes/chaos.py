@@ -16,7 +16,7 @@ import signal
 import sys
 import tempfile
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -88,8 +88,9 @@ class Chaos:
         everyone = [*self._regulars, *self._leavers]
         await asyncio.gather(*(room.open() for room in self._rooms))
         async with asyncio.TaskGroup() as load:
-            for member in self._members:
-                load.create_task(self._talk_in_a_room(member))
+            for room in self._rooms:
+                for member in room.members:
+                    load.create_task(self._talk_in_a_room(room, member))
             for ledger in everyone:
                 load.create_task(self._talk(ledger))
             for caller in self._callers:
@@ -175,16 +176,19 @@ class Chaos:
                 self._office.gate.touch()
             await asyncio.sleep(0.1)
 
-    async def _talk_in_a_room(self, member):
-        dice, questions = self._dice("talk", member.user), 0
+    async def _talk_in_a_room(self, room, member):
+        dice, questions = self._dice("talk", member.user), Counter()
         while True:
             await asyncio.sleep(dice.uniform(0.1, 2))
             await self._round_is_on.wait()
             async with self._pauses[member.user]:
+                number = self._rounds_begun - 1
                 if member.user in self._silent:
                     return
-                if dice.random() < 0.2 and questions < _QUESTIONS_IN_A_ROUND * self._rounds_begun:
-                    questions += 1
+                if not room.talks_in(number, member):
+                    continue
+                if dice.random() < 0.2 and questions[number] < _QUESTIONS_IN_A_ROUND:
+                    questions[number] += 1
                     await member.ask()
                 else:
                     self._last_post[member.user] = await member.talk(yesterday=dice.random() < 0.5)

@@ -90,6 +90,13 @@ class Room:
         self.admin, _, self.outsider, *going = self.members
         self.quitters, self.leavers = going[:rounds], going[rounds:]
 
+    def talks_in(self, round_, member):
+        """Those who go talk only around their round, so a longer run makes no busier room."""
+        for going in (self.quitters, self.leavers):
+            if member in going:
+                return abs(going.index(member) - round_) <= 1
+        return True
+
     async def open(self):
         """As of yesterday, so that a finished day can still be written to, and digested."""
         await self.platform.hear_everything(TEAM)
