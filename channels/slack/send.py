@@ -1,7 +1,8 @@
 """The bot's messages and previews.
 
 Slack has no idempotent send. Each message carries a tag in its metadata instead, by which it can
-be found after a call whose outcome is unknown.
+be found after a call whose outcome is unknown. A process that froze may post what its successor
+posts too. Both then look, so the later sees both copies and removes the second.
 
 A preview is a native stream in a thread, and an edited message elsewhere. Its handle says only
 which message it is. What a stream holds is known just to the process that fed it, and whenever that
@@ -14,8 +15,10 @@ reply, the reply is posted beside it and the preview is removed afterwards.
 import asyncio
 import secrets
 import time
-from contextlib import suppress
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
 from dataclasses import replace
+from decimal import Decimal
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -35,6 +38,8 @@ from channels.transport import Refused, repeatable
 _EVENT_TYPE = "chatkeep_reply"
 _CLOCK_SKEW_SECONDS = 300
 _LONG = 2000
+# A send that took longer may have outlived its lease.
+_SLOW_SECONDS = 2
 _BAD_CONTENT = ("invalid_blocks", "msg_blocks_too_long", "msg_too_long", "invalid_arguments")
 
 # Slack allows about 20 starts and 20 stops.
@@ -77,13 +82,15 @@ class Sender:
         self._removals = Errands()
 
     async def send(self, delivery: Delivery) -> None:
-        address = delivery.address
+        address, started = delivery.address, time.monotonic()
         if (address.private or not address.user) and delivery.part.addressee is not None:
             delivery = replace(delivery, part=replace(delivery.part, addressee=None))
         if delivery.preview:
             await self._replace(_Handle.parse(delivery.preview), delivery)
         else:
             await self._send_new(delivery)
+        if delivery.maybe_sent or time.monotonic() - started > _SLOW_SECONDS:
+            self._removals.start(self._remove_copies(delivery))
 
     async def preview(self, address: Address, markdown: str, handle: str | None) -> str | None:
         if not markdown.strip():
@@ -121,9 +128,9 @@ class Sender:
         address = delivery.address
         if delivery.maybe_sent:
             with suppress(Refused):
-                found = await self._find(address, delivery.id, delivery.created_at)
-                if found and found != (preview.chat, preview.ts):
-                    self._removals.start(self._remove(preview))
+                if found := await self._find(address, delivery.id, delivery.created_at):
+                    if found != (preview.chat, preview.ts):
+                        self._removals.start(self._remove(preview))
                     return
         try:
             with repeatable():
@@ -202,11 +209,27 @@ class Sender:
         )
 
     async def _find(self, address: Address, tag: str, since: float) -> tuple[str, str] | None:
+        async with aclosing(self._tagged(address, tag, since)) as found:
+            return await anext(found, None)
+
+    async def _tagged(
+        self, address: Address, tag: str, since: float
+    ) -> AsyncGenerator[tuple[str, str], None]:
         chat, oldest = await self._directory.chat_of(address), since - _CLOCK_SKEW_SECONDS
         async for message in self._api.messages(chat, address.thread, oldest=f"{oldest:.6f}"):
             if message.get("metadata", {}).get("event_payload", {}).get("tag") == tag:
-                return chat, message["ts"]
-        return None
+                yield chat, message["ts"]
+
+    async def _remove_copies(self, delivery: Delivery) -> None:
+        """Whoever looks keeps the earliest, so two who look at once cannot remove both."""
+        with suppress(Refused, RetryLater):
+            found = self._tagged(delivery.address, delivery.id, delivery.created_at)
+            copies = {copy async for copy in found}
+            if delivery.preview:
+                # It may be on its way out, so it cannot be the one that stays.
+                copies.discard(_Handle.parse(delivery.preview)[1:])
+            for chat, ts in sorted(copies, key=lambda copy: Decimal(copy[1]))[1:]:
+                await self._remove(_Handle("message", chat, ts))
 
     async def _post(self, address: Address, content: Json, tag: str | None) -> tuple[str, str]:
         """Return the chat and the timestamp."""

@@ -1,3 +1,4 @@
+import asyncio
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from channels.slack.directory import UNREAD_THREAD
 from channels.slack.manifest import MANIFEST, SCOPES
 from tests.channels.kit import CONFIRM, NOTES
 from tests.fakes import slack as fake_slack
-from tests.fakes.chat_service import ADA, BOB, FOREVER, TEAM, Drop, Flood, Group, Refusal
+from tests.fakes.chat_service import ADA, BOB, FOREVER, TEAM, Drop, Flood, Group, Hold, Refusal
 from tests.fakes.slack import FakeSlack
 
 
@@ -395,3 +396,35 @@ async def test_a_token_revoked_under_a_live_socket_is_a_problem_until_it_works(s
     assert "SLACK_BOT_TOKEN" in slack.channel.problem()
     await slack.send("hello")
     assert slack.channel.problem() is None
+
+
+@pytest.mark.parametrize("successor_is_last", [False, True])
+async def test_a_copy_from_a_process_that_froze_is_removed(slack, monkeypatch, successor_is_last):
+    monkeypatch.setattr("channels.slack.send._SLOW_SECONDS", 60 if successor_is_last else 0)
+    (delivery,), fake, posts = slack.deliveries("hello"), slack.service, []
+    for each in (delivery, replace(delivery, maybe_sent=True)):
+        fake.fail("chat.postMessage", hold := Hold())
+        posts.append((hold, asyncio.create_task(slack.channel.send(each))))
+        await hold.reached()
+    for hold, sending in posts if successor_is_last else posts[::-1]:
+        hold.release()
+        await sending
+    await fake.until(lambda: len(fake.sent_to(ADA)) == 1)
+    assert len(fake.sent) == 2 and fake.sent_to(ADA) == fake.sent[:1]
+
+
+@pytest.mark.parametrize("maybe_sent", [False, True])
+async def test_a_preview_that_became_the_reply_is_not_lost_to_a_retry(
+    slack, monkeypatch, maybe_sent
+):
+    monkeypatch.setattr("channels.slack.send._SLOW_SECONDS", 0)
+    preview = await slack.stream(slack.address(), "hel")
+    delivery = replace(slack.deliveries("hello")[0], preview=preview)
+    before = asyncio.all_tasks()
+    await slack.channel.send(delivery)
+    slack.service.fail("chat.update", Flood(30))
+    slack.service.fail("chat.delete", Flood(1))
+    await slack.channel.send(replace(delivery, maybe_sent=maybe_sent))
+    removals = [task for task in asyncio.all_tasks() - before if "_remove" in repr(task)]
+    await asyncio.gather(*removals)
+    assert slack.service.texts_to(ADA) == ["hello"]

@@ -49,6 +49,8 @@ _LONGEST_RUN = 30
 _MESSAGES_TO_A_FILE = 250
 # Telegram takes twenty posts a minute in a group.
 _QUESTIONS_IN_A_ROUND = 2
+# Of each member. A digest is cut at 2,000 bytes, and the audit looks for every word in it.
+_WORDS_IN_A_DIGEST = 30
 
 
 @dataclass(frozen=True)
@@ -191,7 +193,8 @@ class Chaos:
                     questions[number] += 1
                     await member.ask()
                 else:
-                    self._last_post[member.user] = await member.talk(yesterday=dice.random() < 0.5)
+                    late = dice.random() < 0.5 and len(member.yesterday) < _WORDS_IN_A_DIGEST
+                    self._last_post[member.user] = await member.talk(yesterday=late)
                     if dice.random() < 0.2:
                         await member.platform.redeliver(self._last_post[member.user])
 
