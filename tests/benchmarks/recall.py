@@ -75,9 +75,10 @@ def chatkeep(history: History, model: str = DEFAULT_MODEL) -> list[list[Found]]:
     ]
 
 
-async def replies_and_files(history: History) -> dict[str, Recall]:
+async def replies_and_files(history: History, *, exact: bool = False) -> dict[str, Recall]:
     """In this process, so that each file is kept with its turn as chat keeps it."""
-    with TemporaryDirectory() as folder, patch.dict(os.environ, _inherited(), clear=True):
+    environment = _inherited() | {"CHATKEEP_EMBED_REPLIES": str(exact)}
+    with TemporaryDirectory() as folder, patch.dict(os.environ, environment, clear=True):
         async with open_chatkeep(Path(folder)) as engine:
             await engine.load(history)
             hits = {q.text: await engine.recall(q, rerank=False) for q in history.questions}
@@ -122,10 +123,11 @@ def main() -> None:
         _print_sets(load_sets(options.data, options.only), options.model)
         if options.only:
             return
-    print("| Half | Set | R@10 / R@4KiB |\n|---|---|---|")
+    print("| Half | Set | R@10 / R@4KiB | With exact vectors |\n|---|---|---|---|")
     for history in (half(held_out=False), half(held_out=True)):
+        exact = asyncio.run(replies_and_files(history, exact=True))
         for name, figures in asyncio.run(replies_and_files(history)).items():
-            print(f"| {history.user} | {name} | {figures} |", flush=True)
+            print(f"| {history.user} | {name} | {figures} | {exact[name]} |", flush=True)
 
 
 def _print_sets(sets: dict[str, list[History]], model: str) -> None:

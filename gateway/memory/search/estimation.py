@@ -2,7 +2,7 @@
 
 Replies are most of what is stored. So the model sees each token once, alone, and a passage is the
 sum of its tokens' vectors. That lies near enough to the model's own vector to be searched with a
-real one. docs/recall.md says what it loses.
+real one. docs/measurements.md says what it loses.
 """
 
 import threading

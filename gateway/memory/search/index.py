@@ -4,7 +4,7 @@ The index holds no text. It can hide a document, but keeps its terms until its o
 one. One thread may use it at a time.
 
 A score is a weighted sum of signals, with one set of weights for each reason to search memory.
-docs/recall.md explains the signals, and how the weights were chosen and measured.
+docs/recall.md explains the signals, and docs/measurements.md how their weights were chosen.
 """
 
 from collections.abc import Hashable, Iterable
