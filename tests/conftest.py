@@ -3,6 +3,7 @@
 import gc
 import shutil
 import ssl
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -46,6 +47,13 @@ def pytest_collection_finish() -> None:
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
     forking.enabled = not item.get_closest_marker("cold")
+    _let_midnight_pass()
+
+
+def _let_midnight_pass() -> None:
+    """Servers keep the real time, and a day's end closes its summaries, budgets and counts."""
+    if (seconds_left := -time.time() % 86_400) < 60:
+        time.sleep(seconds_left)
 
 
 @dataclass

@@ -213,14 +213,15 @@ async def test_the_profile_is_bounded_and_keeps_standing_instructions(bot, teleg
 
 async def test_prose_from_the_extractor_is_retried_later_and_shown(bot, telegram, claude):
     claude.script_for("Extraction", "Here are some facts, in prose.", extracted("I keep bees"))
-    await bot.ask(telegram, ADA, "I keep bees")
+    move_to(bot, 12)  # Or the wait could end the day, and make its summary due.
+    await bot.ask(telegram, ADA, "I keep bees", date=0)
     bot.clock.advance(301)
     await bot.core.upkeep.run_due()
     await bot.core.upkeep.run_due()
     assert len(asked_for(claude, "Extraction")) == 1
     (problem,) = (await bot.store.read(statistics.backlog)).upkeep_problems
     assert problem.startswith("extraction failed")
-    assert await bot.ask(telegram, ADA, "still there?") == "You said: still there?"
+    assert await bot.ask(telegram, ADA, "still there?", date=0) == "You said: still there?"
 
     bot.clock.advance(bot.settings.timing.tick + 1)
     await bot.core.upkeep.run_due()
